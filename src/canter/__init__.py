@@ -1,0 +1,1 @@
+"""Canter: deep reinforcement learning on JAX."""

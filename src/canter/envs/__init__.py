@@ -1,0 +1,1 @@
+"""Batches of environments behind one contract. NumPy only: nothing here imports JAX."""

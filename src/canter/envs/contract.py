@@ -1,0 +1,96 @@
+"""What every back end gives: copies of an environment, stepped together and reset as they end."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from canter.spaces.group import Group
+from canter.spaces.transition import View
+from canter.spaces.trees import Array, Tree
+
+
+class Frame(NamedTuple):
+    """One group's present, in arrays `[env, agent, ...]` that each step overwrites in place."""
+
+    view: View
+    """What to act on now, after any reset."""
+    first: Array
+    """`view` begins this agent's life."""
+    alive: Array
+    """The agent is there, so the next step reads its action."""
+    reward: Array
+    """`float32`. This and the rest are the last step's outcome, as `Transition` defines them."""
+    next_view: View
+    terminated: Array
+    truncated: Array
+    acted: Array
+
+
+class Episode(NamedTuple):
+    """A finished episode, in the environment's own terms and plain Python numbers."""
+
+    copy: int
+    total_reward: float
+    """With several agents, the mean of theirs."""
+    length: int
+    info: dict[str, float]
+    """For each number in `info`: its sum under `key`, and its last value under `key.last`."""
+    restarted: bool = False
+    """The simulator failed and was rebuilt, which cut the episode off."""
+
+
+class Snapshot(NamedTuple):
+    """What `Envs.restore` needs, in forms that are stored without pickling."""
+
+    notes: dict[str, Any]
+    """JSON."""
+    arrays: dict[str, np.ndarray]
+
+
+class Envs(abc.ABC):
+    """A batch of copies. Results are the same on every back end."""
+
+    num_envs: int
+    groups: dict[str, Group]
+    frames: dict[str, Frame]
+    """The same arrays for the batch's whole life."""
+
+    @abc.abstractmethod
+    def reset(self, seed: np.random.SeedSequence | None = None) -> None:
+        """Start a new episode in every copy: copy i from `spawn(seed, i)`, or where it was."""
+
+    @abc.abstractmethod
+    def step(self, actions: Mapping[str, Tree], active: Array | None = None) -> list[Episode]:
+        """Step each copy, reset those that end, and return the episodes that did, by copy.
+
+        `actions` has each group's arrays `[env, agent, ...]`, nested as its action space is.
+        Where `active`, a `bool[env]`, is false, the copy stands still and `acted` is false.
+        """
+
+    @abc.abstractmethod
+    def snapshot(self) -> Snapshot:
+        """Describe where every copy is, without changing any."""
+
+    @abc.abstractmethod
+    def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
+        """Return to `snapshot` and say True, or start new episodes from `seed` and say False."""
+
+    @abc.abstractmethod
+    def call(self, name: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of every copy, or read an attribute, and return each one's answer."""
+
+    @abc.abstractmethod
+    def set_attr(self, name: str, value: Any) -> None:
+        """Set an attribute of every copy. It survives a restart and a `restore`."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Release what Canter built, silently. Closing twice is harmless."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,19 @@
+"""The errors that Canter raises itself."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """What the user gave is wrong. The message is complete: the command line shows it alone."""
+
+
+class EnvError(RuntimeError):
+    """A running environment broke its contract, or the process that ran it was lost."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Return ` Did you mean 'x'?` for the known name nearest to `name`, or nothing."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[matches[0]]!r}?" if matches else ""

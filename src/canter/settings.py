@@ -1,0 +1,56 @@
+"""The base of every group of settings: frozen, with unknown keys refused."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import pydantic
+
+from canter.errors import InputError, nearest
+
+
+class Settings(pydantic.BaseModel):
+    """Declare each setting once: a field, its default and a one-sentence docstring."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                hint = nearest(str(key), cls.model_fields)
+                raise ValueError(
+                    f"{key!r} is not a setting of {cls.__name__}."
+                    + (hint or f" Its settings are: {', '.join(cls.model_fields)}.")
+                )
+        return values
+
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        """Validate `values`, or raise an `InputError` with one line for each wrong key."""
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            raise InputError("\n".join(map(_explain, error.errors()))) from None
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a validated copy with `changes` made."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.parse(given | changes)
+
+
+def _explain(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "this key is required."
+    else:
+        message = f"{problem['msg']}, not {problem['input']!r:.80}."
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,22 @@
+"""A group of alike agents, which share one policy."""
+
+from dataclasses import dataclass
+
+from gymnasium import Space
+
+SOLO = "agent"
+"""The name of the only group, and of the only agent, of a single-agent environment."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Who is in a group, what they see and what they can do."""
+
+    observation_space: Space
+    action_space: Space
+    agents: tuple[str, ...] = (SOLO,)
+    """In the order of the agent axis."""
+    masked: bool = False
+    """Whether views carry a mask of legal actions."""
+    parameter_mask: tuple[tuple[int, ...], ...] | None = None
+    """The environment's attribute of that name: which parameters each choice uses."""

@@ -1,0 +1,38 @@
+"""The one type that experience has, from every source and for every algorithm."""
+
+from typing import NamedTuple
+
+from canter.spaces.trees import Array, Tree
+
+
+class View(NamedTuple):
+    """What an agent has in front of it at one moment."""
+
+    obs: Tree
+    """Nested as the observation space is."""
+    mask: Array | None = None
+    """`bool[..., options]`: which options of the action's discrete choices are legal."""
+    privileged: Tree | None = None
+    """What only a critic may see."""
+
+
+class Transition(NamedTuple):
+    """Steps of one group of alike agents. Every array starts with `[time, env, agent]`."""
+
+    view: View
+    action: Tree
+    reward: Array
+    next_view: View
+    """The view that truly followed: at an episode's end, its last one and not the reset's."""
+    terminated: Array
+    """Nothing follows, so `next_view` is worth zero."""
+    truncated: Array
+    """The episode was cut off: traces stop, but `next_view` keeps its worth."""
+    first: Array
+    """`view` is the first of this agent's life, so its memory starts afresh."""
+    alive: Array
+    """The agent was in the environment."""
+    acted: Array
+    """The agent was there and it was its turn. Other rows are never learnt from."""
+    extras: Tree = None
+    """What the algorithm noted as it acted, such as the action's log-probability."""
