@@ -1,0 +1,177 @@
+"""Transforms in a row, between an environment and a policy."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from gymnasium import Space
+
+from canter.spaces.transition import Transition, View
+from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
+from canter.transforms.transform import Context, Transform, snake_name
+
+Scan: TypeAlias = Callable[[Callable[[Any, Any], tuple[Any, Any]], Any, Any], tuple[Any, Any]]
+State: TypeAlias = dict[str, Tree]
+
+
+def numpy_scan(
+    step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Tree
+) -> tuple[Any, Any]:
+    """Do what `jax.lax.scan` does, in NumPy."""
+    ys = []
+    for t in range(len(next(tree_leaves(xs)))):
+        carry, y = step(carry, tree_map(lambda x, t=t: x[t], xs))
+        ys.append(y)
+    return carry, tree_map(lambda *rows: np.stack(rows), *ys)
+
+
+class _Link(NamedTuple):
+    """A transform in its place, with one agent's state at an episode's start."""
+
+    transform: Transform
+    key: str
+    observation_space: Space
+    action_space: Space
+    memory: Tree
+    tally: Tree
+
+    @property
+    def tally_key(self) -> str:
+        return f"{self.key}_tally"
+
+    def context(self, xp: Any, statistics: State) -> Context:
+        return Context(xp, self.observation_space, self.action_space, statistics.get(self.key))
+
+
+class Chain:
+    """Transforms in order from the environment to the policy. Actions pass through in reverse.
+
+    It holds no state: statistics and memory are values, under each transform's name.
+    """
+
+    def __init__(
+        self, transforms: Sequence[Transform], observation_space: Space, action_space: Space
+    ) -> None:
+        self.transforms = tuple(transforms)
+        self._links: list[_Link] = []
+        seen: Counter[str] = Counter()
+        for transform in self.transforms:
+            name = snake_name(type(transform))
+            seen[name] += 1
+            key = name if seen[name] == 1 else f"{name}_{seen[name]}"
+            given = observation_space, action_space
+            observation_space = transform.observation_space(observation_space)
+            action_space = transform.action_space(action_space)
+            fresh = transform.init_memory(given[0]), transform.init_tally()
+            self._links.append(_Link(transform, key, *given, *fresh))
+        self.observation_space = observation_space
+        self.action_space = action_space
+
+    def init_statistics(self) -> State:
+        """Return the statistics before any data."""
+        found = {x.key: x.transform.init_statistics(x.observation_space) for x in self._links}
+        return {key: value for key, value in found.items() if value is not None}
+
+    def init_memory(self, batch: tuple[int, ...]) -> State:
+        """Return the memory, tallies included, of a batch of agents."""
+        found = {x.key: x.memory for x in self._links} | {x.tally_key: x.tally for x in self._links}
+        fresh = {key: value for key, value in found.items() if value is not None}
+        return tree_map(lambda x: np.broadcast_to(x, batch + x.shape).copy(), fresh)
+
+    def observe(
+        self, xp: Any, statistics: State, memory: State, view: View, first: Array
+    ) -> tuple[State, View]:
+        """Return the next memory and what the policy sees of one moment."""
+        memory, obs, mask = dict(memory), view.obs, view.mask
+        for link in self._links:
+            context = link.context(xp, statistics)
+            if link.memory is None:
+                obs = link.transform.observe(context, obs)
+            else:
+                before = _where(xp, first, link.memory, memory[link.key])
+                memory[link.key], obs = link.transform.remember(context, before, obs)
+            mask = link.transform.mask(context, mask, np.shape(first))
+        return memory, View(obs, mask, view.privileged)
+
+    def act(self, xp: Any, action: Tree) -> Tree:
+        """Return the environment's action for the policy's."""
+        for link in reversed(self._links):
+            action = link.transform.act(link.context(xp, {}), action)
+        return action
+
+    def process(
+        self, xp: Any, statistics: State, memory: State, rollout: Transition, scan: Scan
+    ) -> tuple[State, State, Transition]:
+        """Fold a raw rollout into the statistics, then transform it under the new ones.
+
+        `memory` is that from before the rollout. Rows that aren't `acted` leave it as it was.
+        """
+        return self.process_with_fields(xp, statistics, memory, rollout, scan)[:3]
+
+    def process_with_fields(
+        self, xp: Any, statistics: State, memory: State, rollout: Transition, scan: Scan
+    ) -> tuple[State, State, Transition, dict[str, Array]]:
+        """Do what `process` does, and also return the fields that the transforms add."""
+        statistics, memory, fields = dict(statistics), dict(memory), {}
+        for link in self._links:
+            transform, context, tallies = link.transform, link.context(xp, statistics), None
+            if link.tally is not None:
+                tally = memory[link.tally_key]
+                memory[link.tally_key], tallies = _tallies(link, context, tally, rollout, scan)
+            if link.key in statistics:
+                statistics[link.key] = transform.update(context, rollout, tallies)
+                context = link.context(xp, statistics)
+            fields |= transform.fields(context, rollout, tallies)
+            views = rollout.view, rollout.next_view
+            if link.memory is None:
+                seen = tuple(transform.observe(context, view.obs) for view in views)
+            else:
+                memory[link.key], seen = _recall(link, context, memory[link.key], rollout, scan)
+            view, next_view = (
+                View(obs, transform.mask(context, raw.mask, rollout.first.shape), raw.privileged)
+                for obs, raw in zip(seen, views, strict=True)
+            )
+            reward = transform.reward(context, rollout.reward)
+            rollout = rollout._replace(view=view, next_view=next_view, reward=reward)
+        return statistics, memory, rollout, fields
+
+
+def _tallies(
+    link: _Link, context: Context, tally: Tree, rollout: Transition, scan: Scan
+) -> tuple[Tree, Tree]:
+    """Return the last tally, and the tally after each step."""
+
+    def step(tally: Tree, row: Tree) -> tuple[Tree, Tree]:
+        reward, first, acted = row
+        before = _where(context.xp, first, link.tally, tally)
+        after = _where(context.xp, acted, link.transform.tally(context, before, reward), before)
+        return after, after
+
+    return scan(step, tally, (rollout.reward, rollout.first, rollout.acted))
+
+
+def _recall(
+    link: _Link, context: Context, memory: Tree, rollout: Transition, scan: Scan
+) -> tuple[Tree, Tree]:
+    """Return the last memory, and what is seen of each step's observation and of its next."""
+
+    def step(memory: Tree, row: Tree) -> tuple[Tree, Tree]:
+        obs, next_obs, first, acted = row
+        before = _where(context.xp, first, link.memory, memory)
+        after, obs = link.transform.remember(context, before, obs)
+        _, next_obs = link.transform.remember(context, after, next_obs)
+        return _where(context.xp, acted, after, before), (obs, next_obs)
+
+    rows = rollout.view.obs, rollout.next_view.obs, rollout.first, rollout.acted
+    return scan(step, memory, rows)
+
+
+def _where(xp: Any, flag: Array, yes: Tree, no: Tree) -> Tree:
+    """Choose between trees by a flag on the leading axes of `no`."""
+    flag = xp.asarray(flag)
+
+    def choose(a: Array, b: Array) -> Array:
+        return xp.where(flag.reshape(flag.shape + (1,) * (b.ndim - flag.ndim)), a, b)
+
+    return tree_map(choose, yes, no)

@@ -1,0 +1,79 @@
+"""Normalising observations and rewards by running statistics."""
+
+import numpy as np
+from gymnasium import Space, spaces
+from pydantic import Field
+
+from canter.spaces.leaves import Leaf, leaves
+from canter.spaces.transition import Transition
+from canter.spaces.trees import Array, Tree, at
+from canter.transforms.moments import centre, divide, fold, init_moments
+from canter.transforms.parts import PerArray, is_byte_image, is_quantity
+from canter.transforms.transform import Context, Transform
+
+
+class NormalizeObservations(PerArray):
+    """Subtract each number's running mean and divide by its running deviation.
+
+    A number that has never varied reads 0, since nothing gives it a scale.
+    """
+
+    clip: float | None = Field(10.0, gt=0)
+    """The most deviations from the mean that are shown."""
+    pixels: bool = False
+    """Whether byte images are normalised too; otherwise they stay bytes unless `keys` has them."""
+
+    def chosen(self, space: Space) -> list[Leaf]:
+        if self.keys is not None:
+            return super().chosen(space)
+        # Finding nothing is no error, because this transform is on by default.
+        quantities = filter(is_quantity, leaves(space))
+        return [leaf for leaf in quantities if self.pixels or not is_byte_image(leaf)]
+
+    def array_space(self, leaf: Leaf) -> Space:
+        bound = self.clip or np.inf
+        return spaces.Box(-bound, bound, leaf.shape, np.float32)
+
+    def init_statistics(self, observation_space: Space) -> Tree:
+        return {
+            x.name("obs"): init_moments(x.shape) for x in self.chosen(observation_space)
+        } or None
+
+    def array(self, context: Context, leaf: Leaf, x: Array) -> Array:
+        xp, moments = context.xp, context.statistics[leaf.name("obs")]
+        x = divide(xp, centre(xp, moments, x), moments["deviation"])
+        return x if self.clip is None else xp.clip(x, -self.clip, self.clip)
+
+    def update(self, context: Context, rollout: Transition, tallies: Tree) -> Tree:
+        paths = {leaf.name("obs"): leaf.path for leaf in self.chosen(context.observation_space)}
+        obs, acted = rollout.view.obs, rollout.acted
+        return {
+            name: fold(context.xp, context.statistics[name], at(obs, path), acted)
+            for name, path in paths.items()
+        }
+
+
+class NormalizeRewards(Transform):
+    """Divide rewards by the running root mean square of the discounted return.
+
+    The usual divisor, the deviation, is 0 where every episode is one step with the same reward.
+    """
+
+    gamma: float = Field(0.99, ge=0, le=1)
+    """The discount of that return."""
+
+    def init_statistics(self, observation_space: Space) -> Tree:
+        return init_moments(())
+
+    def init_tally(self) -> Tree:
+        return np.zeros((), np.float32)
+
+    def tally(self, context: Context, tally: Tree, reward: Array) -> Tree:
+        return self.gamma * tally + reward
+
+    def update(self, context: Context, rollout: Transition, tallies: Tree) -> Tree:
+        return fold(context.xp, context.statistics, tallies, rollout.acted)
+
+    def reward(self, context: Context, reward: Array) -> Array:
+        xp, moments = context.xp, context.statistics
+        return divide(xp, reward, xp.hypot(moments["mean"], moments["deviation"]))
