@@ -10,6 +10,9 @@ from canter.spaces.group import Group
 from canter.spaces.transition import View
 from canter.spaces.trees import Array, Tree
 
+ROOT = "__all__"
+"""The key of the flag that speaks for a whole copy with several agents."""
+
 
 class Frame(NamedTuple):
     """One group's present, in arrays `[env, agent, ...]` that each step overwrites in place."""
@@ -39,6 +42,22 @@ class Episode(NamedTuple):
     """For each number in `info`: its sum under `key`, and its last value under `key.last`."""
     restarted: bool = False
     """The simulator failed and was rebuilt, which cut the episode off."""
+    group: str | None = None
+    """With `episode_ends="group"`, the group that ended while the others went on."""
+
+
+class Given(NamedTuple):
+    """The last step as the environment told it, in fresh arrays `bool[env]`."""
+
+    terminated: dict[str, Array]
+    """By agent, and by group or `ROOT` where the environment has given such a flag."""
+    truncated: dict[str, Array]
+    reset: Array
+    """The whole copy was reset."""
+    group_reset: dict[str, Array]
+    """The group was reset, alone or with its copy."""
+    info: dict[str, list[Any]]
+    """Each copy's value of each key that was asked for, or `None`; `{agent: value}` for several."""
 
 
 class Snapshot(NamedTuple):
@@ -56,6 +75,8 @@ class Envs(abc.ABC):
     groups: dict[str, Group]
     frames: dict[str, Frame]
     """The same arrays for the batch's whole life."""
+    workers: int = 0
+    """How many other processes step copies."""
 
     @abc.abstractmethod
     def reset(self, seed: np.random.SeedSequence | None = None) -> None:
@@ -68,6 +89,13 @@ class Envs(abc.ABC):
         `actions` has each group's arrays `[env, agent, ...]`, nested as its action space is.
         Where `active`, a `bool[env]`, is false, the copy stands still and `acted` is false.
         """
+
+    def given(self) -> Given:
+        """Return the last step's flags as they were given. With one agent, they are the frame's."""
+        ((name, frame),) = self.frames.items()
+        terminated, truncated = np.array(frame.terminated[:, 0]), np.array(frame.truncated[:, 0])
+        reset = terminated | truncated
+        return Given({name: terminated}, {name: truncated}, reset, {name: reset.copy()}, {})
 
     @abc.abstractmethod
     def snapshot(self) -> Snapshot:

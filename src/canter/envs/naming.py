@@ -52,6 +52,12 @@ def name_of(obj: Any) -> str | None:
     return f"{module.__name__}:{name}"
 
 
+def absolute(text: str) -> str:
+    """Return `text`, with the whole path if it names something in a file."""
+    place, _, name = text.rpartition(":")
+    return f"{Path(place).expanduser().resolve()}:{name}" if place.endswith(".py") else text
+
+
 def load_module(place: str) -> ModuleType:
     """Import `package.module`, from the working folder too, or `file.py`. Each is run once."""
     if place.endswith(".py"):

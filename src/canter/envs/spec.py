@@ -2,9 +2,29 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from canter.envs.naming import absolute
 from canter.settings import Settings
+
+
+class WrapperSpec(Settings):
+    """A wrapper that each copy runs inside."""
+
+    name: str
+    """A class in `gymnasium.wrappers`, `package.module:Name` or `file.py:Name`."""
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments that follow the environment."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @field_validator("name")
+    @classmethod
+    def _anchor(cls, name: str) -> str:
+        return absolute(name)
 
 
 class EnvSpec(Settings):
@@ -18,6 +38,24 @@ class EnvSpec(Settings):
     """How many copies run side by side; by default the algorithm chooses."""
     episode_ends: Literal["all", "any", "group"] = "all"
     """With several agents and no root flag: whose end resets a copy."""
+    wrappers: tuple[WrapperSpec, ...] = ()
+    """Wrappers for each copy, innermost first."""
+    frame_skip: int = Field(1, ge=1)
+    """How many times each action is repeated, with the rewards summed."""
+    time_limit: int | None = Field(None, ge=1)
+    """Truncate episodes after this many steps, in place of a Gymnasium id's own limit."""
+    reset_options: dict[str, Any] | None = None
+    """The `options` of every reset."""
+    drop_observations: tuple[str, ...] = ()
+    """Keys of a `Dict` observation to leave out, dotted where they are nested."""
+    replay_actions: bool = True
+    """Whether Canter may step a copy outside a run: to restore an episode, or to time a step."""
+    restart: bool = False
+    """Rebuild a copy that raises, crashes or hangs, and cut its episode off."""
+    timeout_seconds: float | None = Field(None, gt=0)
+    """How long one call to a copy may take. Unset, workers allow 300 and the caller any time."""
+    process_per_copy: bool = False
+    """Give each copy its own process, for an environment that keeps its state in its module."""
 
     @model_validator(mode="before")
     @classmethod

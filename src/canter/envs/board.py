@@ -1,0 +1,172 @@
+"""The arrays that a batch's copies read and write, laid out in one block of memory."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from canter.envs.actions import action_reader, action_writer
+from canter.envs.contract import ROOT, Frame
+from canter.envs.masks import flatten_mask, without_options
+from canter.envs.observations import observation_writer
+from canter.errors import EnvError, InputError
+from canter.spaces.group import Group
+from canter.spaces.leaves import assemble, choice_sizes, leaves
+from canter.spaces.transition import View
+from canter.spaces.trees import tree_leaves, tree_map
+
+_CACHE_LINE = 64
+
+
+class Board:
+    """Every process that is given the same groups finds the same arrays in the same places."""
+
+    def __init__(
+        self, groups: dict[str, Group], num_envs: int, allocate: Callable[[int], Any] = bytearray
+    ) -> None:
+        self.groups, self.num_envs = groups, num_envs
+        agents = [agent for group in groups.values() for agent in group.agents]
+        self.flag_keys = list(dict.fromkeys([*agents, *groups, ROOT]))
+        self._memory: Any = None
+        self._lay_out()  # Once to learn the size, and once in earnest.
+        self._memory = allocate(self._size)
+        self._lay_out()
+        self.action_writers = [
+            (name, action_writer(leaf, target))
+            for name, group in groups.items()
+            for leaf, target in zip(leaves(group.action_space), self.actions[name], strict=True)
+        ]
+
+    def rest(self, copy: int) -> None:
+        """Record that `copy` took no step."""
+        for frame in self.frames.values():
+            frame.reward[copy] = 0
+            frame.terminated[copy] = frame.truncated[copy] = frame.acted[copy] = False
+        self.flags[copy] = self.resets[copy] = False
+
+    def cut_off(self, copy: int) -> None:
+        """Truncate the agents of a copy that failed, where they stood if the step was lost."""
+        lost = not any(frame.acted[copy].any() for frame in self.frames.values())
+        if lost:
+            self.rest(copy)
+        for frame in self.frames.values():
+            if lost:
+                frame.acted[copy] = frame.alive[copy]
+                for now, then in zip(*map(tree_leaves, (frame.view, frame.next_view)), strict=True):
+                    then[copy] = now[copy]
+            frame.truncated[copy] |= frame.acted[copy] & ~frame.terminated[copy]
+        self.resets[copy] = True
+
+    def _lay_out(self) -> None:
+        self._size = 0
+        self.frames = {name: self._frame(group) for name, group in self.groups.items()}
+        self.active = self._array((), bool)
+        self.score = self._array((), np.float64)
+        self.length = self._array((), np.int64)
+        """With `score`, the running episode's, which thus outlive a worker."""
+        self.flags = self._array((2, len(self.flag_keys)), bool)
+        """The terminations and the truncations of several agents, as they were given."""
+        self.flagged = self._array((len(self.flag_keys),), bool)
+        """Which keys a copy has ever given."""
+        self.resets = self._array((len(self.groups) + 1,), bool)
+        """Which groups the last step reset, and then whether it reset the copy."""
+        # A copy's whole action is one row of bytes, so that an episode's are cheap to keep.
+        fields = [
+            (f"{name}/{i}", leaf.space.dtype, (len(group.agents), *leaf.shape))
+            for name, group in self.groups.items()
+            for i, leaf in enumerate(leaves(group.action_space))
+        ]
+        rows = self._array((), np.dtype(fields, align=True))
+        columns = (rows[field[0]] for field in fields)
+        self.actions = {
+            name: list(itertools.islice(columns, len(leaves(group.action_space))))
+            for name, group in self.groups.items()
+        }
+        self.action_rows = rows.view(np.uint8).reshape(self.num_envs, -1)
+
+    def _frame(self, group: Group) -> Frame:
+        agents, space = len(group.agents), group.observation_space
+
+        def view() -> View:
+            obs = [self._array((agents, *x.shape), x.space.dtype) for x in leaves(space)]
+            options = sum(choice_sizes(group.action_space))
+            mask = self._array((agents, options), bool) if group.masked else None
+            return View(assemble(space, obs), mask)
+
+        def flag() -> np.ndarray:
+            return self._array((agents,), bool)
+
+        reward = self._array((agents,), np.float32)
+        return Frame(view(), flag(), flag(), reward, view(), flag(), flag(), flag())
+
+    def _array(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        shape, dtype, start = (self.num_envs, *shape), np.dtype(dtype), self._size
+        self._size += -(-math.prod(shape) * dtype.itemsize // _CACHE_LINE) * _CACHE_LINE
+        if self._memory is None:
+            return np.empty(shape, dtype)
+        return np.ndarray(shape, dtype, self._memory, start)
+
+
+class Seat:
+    """One agent's cells of the board. Its single values are memoryviews, which are quickest."""
+
+    def __init__(self, board: Board, name: str, copy: int, place: int) -> None:
+        self.group = group = board.groups[name]
+        self.group_name = name
+        cells = tree_map(lambda array: array[copy, place, ...], board.frames[name])
+        self.view, self.next_view = cells.view, cells.next_view
+        self.first, self.alive, self.reward, self.terminated, self.truncated, self.acted = (
+            cell(getattr(cells, field))
+            for field in ("first", "alive", "reward", "terminated", "truncated", "acted")
+        )
+        self.write_obs, self.write_next_obs = (
+            observation_writer(group.observation_space, list(tree_leaves(view.obs)))
+            for view in (self.view, self.next_view)
+        )
+        sources = [array[copy, place, ...] for array in board.actions[name]]
+        self.action = action_reader(group.action_space, sources)
+        self.views = [
+            (now.reshape(-1).view(np.uint8).data, then.reshape(-1).view(np.uint8).data)
+            for now, then in zip(tree_leaves(self.view), tree_leaves(self.next_view), strict=True)
+        ]
+        """The bytes of each leaf of the view, and of the next view."""
+        self._sizes = choice_sizes(group.action_space)
+
+    def write_mask(self, view: View, mask: Any, live: bool) -> None:
+        """Write a mask into one of the two views. Only a live agent needs a legal action."""
+        target: Any = view.mask
+        if mask is None:
+            if live:
+                raise EnvError("The action mask is missing. Give it at every reset and step.")
+            target[...] = True
+            return
+        plain = type(mask) is np.ndarray and mask.shape == target.shape and mask.itemsize == 1
+        if not plain or mask.tobytes().strip(b"\0\1"):
+            mask = flatten_mask(mask, self.group.action_space)
+            if mask.shape != target.shape:
+                raise EnvError(f"The action mask has the shape {mask.shape}, not {target.shape}.")
+        target[...] = mask
+        if len(self._sizes) > 1 or not np.count_nonzero(target):
+            stuck = without_options(target, self._sizes)
+            if live and stuck.any():
+                raise EnvError(
+                    "The action mask leaves no legal action, yet the episode goes on. "
+                    "End the episode there, or allow an action that does nothing."
+                )
+            target |= stuck
+
+
+def cell(array: np.ndarray) -> Any:
+    """Return a flat memoryview of `array`."""
+    return array.reshape(-1).data
+
+
+def check_same(groups: Mapping[str, Group], others: Mapping[str, Group], copy: int) -> None:
+    """Refuse a copy whose agents or spaces are not those of the first."""
+    if list(groups.items()) != list(others.items()):
+        raise InputError(
+            f"Every copy must have the same agents, spaces and masks, but copy {copy} has "
+            f"{others} where another has {groups}."
+        )

@@ -1,0 +1,171 @@
+"""What an environment returns, checked and turned into arrays of its space's types."""
+
+from collections.abc import Callable, Collection
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from canter.errors import EnvError, InputError, nearest
+from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
+from canter.spaces.trees import Tree, at
+
+LARGEST_REWARD = float(np.finfo(np.float32).max)
+
+
+def read_observation(obs: Any, space: Space, batch: tuple[int, ...] = ()) -> Tree:
+    """Return `obs` as a tree of new arrays, behind the axes `batch`. Other keys are ignored.
+
+    Raises an `EnvError` that names the field if it is missing, misshapen, not finite, or not a
+    value that its type can hold.
+    """
+    return assemble(space, (_read(obs, leaf, batch).copy() for leaf in leaves(space)))
+
+
+def observation_writer(space: Space, targets: list[np.ndarray]) -> Callable[[Any], None]:
+    """Return a function that checks one observation and writes its leaves into `targets`."""
+    writers = [_leaf_writer(*pair) for pair in zip(leaves(space), targets, strict=True)]
+    if len(writers) == 1:
+        return writers[0]
+
+    def write(obs: Any) -> None:
+        for writer in writers:
+            writer(obs)
+
+    return write
+
+
+def read_reward(reward: Any) -> float:
+    """Return a finite Python number, from a number, an array of one element or a tensor."""
+    try:
+        number = float((reward if hasattr(reward, "item") else np.asarray(reward)).item())
+    except (TypeError, ValueError, RuntimeError):
+        raise EnvError(f"The reward must be one number, but it is {reward!r:.80}.") from None
+    if not -LARGEST_REWARD <= number <= LARGEST_REWARD:
+        raise EnvError(f"The reward is {number}, which is not a finite float32.")
+    return number
+
+
+def usable_observations(space: Space, dropped: Collection[str]) -> Space:
+    """Return `space` without the `dropped` keys, or refuse it if a part is not an array."""
+    kept = _without(space, set(dropped), "")
+    for leaf in leaves(kept):
+        if not isinstance(leaf.space, ArraySpace):
+            key = ".".join(map(str, leaf.path))
+            cure = (
+                f"Leave it out with `env: {{drop_observations: [{key}]}}`, or encode it"
+                if leaf.path and isinstance(leaf.path[-1], str)
+                else "Encode it"
+            )
+            raise InputError(
+                f"{leaf.name('obs')} is a {type(leaf.space).__name__} space, which has no fixed "
+                f"shape to learn from. {cure} as an array in a wrapper."
+            )
+    if not leaves(kept):
+        raise InputError("No observation is left to learn from. Check `env.drop_observations`.")
+    return kept
+
+
+def check_dropped(all_spaces: Collection[Space], dropped: Collection[str]) -> None:
+    """Refuse a key to drop that none of the spaces has."""
+    known = {
+        ".".join(map(str, leaf.path[: depth + 1]))
+        for space in all_spaces
+        for leaf in leaves(space)
+        for depth, key in enumerate(leaf.path)
+        if isinstance(key, str)
+    }
+    for key in dropped:
+        if key not in known:
+            raise InputError(
+                f"env.drop_observations: the observation has no key {key!r}.{nearest(key, known)}"
+            )
+
+
+def _without(space: Space, dropped: set[str], prefix: str) -> Space:
+    if dropped and isinstance(space, spaces.Dict):
+        kept = [key for key in space.spaces if f"{prefix}{key}" not in dropped]
+        return spaces.Dict([(k, _without(space[k], dropped, f"{prefix}{k}.")) for k in kept])
+    if dropped and isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_without(x, dropped, f"{prefix}{i}.") for i, x in enumerate(space))
+    return space
+
+
+def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
+    """Return a writer that knows the usual case by sight, and leaves the rest to `_read`."""
+    path, shape, dtype, ndarray = leaf.path, leaf.shape, target.dtype, np.ndarray
+
+    def write_any(obs: Any) -> None:
+        target[...] = _read(obs, leaf, ())
+
+    def write_vector(obs: Any) -> None:
+        value = _find(obs, leaf) if path else obs
+        # For a short vector, Python's sum costs a fifth of NumPy's `isfinite`.
+        if (
+            type(value) is ndarray
+            and value.shape == shape
+            and (value.dtype is dtype or value.dtype.kind == "f")
+            and (
+                isfinite(sum(value.tolist()))
+                if value.dtype is dtype
+                else sum(map(abs, value.tolist())) < largest
+            )
+        ):
+            target[...] = value
+        else:
+            write_any(obs)
+
+    def write_choice(obs: Any) -> None:
+        value = _find(obs, leaf) if path else obs
+        if isinstance(value, int | np.integer) and first <= value < end:
+            target[...] = value
+        else:
+            write_any(obs)
+
+    if isinstance(leaf.space, spaces.Discrete):
+        first, end = int(leaf.space.start), int(leaf.space.start) + int(leaf.space.n)
+        return write_choice
+    if dtype.kind == "f" and len(shape) == 1 and leaf.size <= 64:
+        largest = float(np.finfo(dtype).max)
+        return write_vector
+    return write_any
+
+
+def _find(obs: Any, leaf: Leaf) -> Any:
+    try:
+        return at(obs, leaf.path)
+    except (LookupError, TypeError):
+        raise EnvError(f"{leaf.name('obs')} is missing from {obs!r:.200}.") from None
+
+
+def _read(obs: Any, leaf: Leaf, batch: tuple[int, ...]) -> np.ndarray:
+    found, shape, dtype = _find(obs, leaf), batch + leaf.shape, leaf.space.dtype
+
+    def wrong(fault: str) -> EnvError:
+        return EnvError(f"{leaf.name('obs')} {fault}. Its space is {leaf.space}.")
+
+    try:
+        value = np.asarray(found)
+    except ValueError:
+        value = np.asarray(None)
+    if value.dtype.kind not in "biuf":
+        raise wrong(f"is {found!r:.80}, which is not an array of numbers")
+    if value.shape != shape:
+        # A lone number may come with or without an axis.
+        if value.shape not in (batch, (*batch, 1)) or leaf.size != 1:
+            raise wrong(f"has the shape {value.shape}, not {shape}")
+        value = value.reshape(shape)
+    cast = value
+    if value.dtype != dtype:
+        with np.errstate(all="ignore"):
+            cast = value.astype(dtype)
+        if dtype.kind != "f" and (lost := cast != value).any():
+            raise wrong(f"holds {value[lost][0]}, which is not a value of {dtype}")
+    if dtype.kind == "f" and not (finite := np.isfinite(cast)).all():
+        raise wrong(f"holds {value[~finite][0]}, which is not a finite {dtype}")
+    if (options := categories(leaf.space)) is not None:
+        offset = cast.reshape(*batch, -1) - options[1]
+        if (outside := (offset < 0) | (offset >= options[0])).any():
+            raise wrong(f"holds {cast.reshape(*batch, -1)[outside][0]}, which is out of range")
+    return cast

@@ -1,0 +1,179 @@
+"""How to build and wrap one copy, in a form that travels to a worker."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import gymnasium
+from gymnasium.vector import VectorEnv
+
+from canter.envs.naming import load_name
+from canter.envs.source import TURN_BASED, Source
+from canter.errors import InputError, nearest
+
+if TYPE_CHECKING:
+    from canter.envs.spec import EnvSpec
+
+OLD_API = (
+    "The environment uses the old `gym` interface: {}. Port it to Gymnasium, where it subclasses "
+    "`gymnasium.Env` and uses `gymnasium.spaces`, `reset(*, seed=None, options=None)` returns "
+    "`(obs, info)`, and `step` returns `(obs, reward, terminated, truncated, info)`."
+)
+_NORMALIZERS = {
+    "NormalizeObservation": (
+        "a saved policy would act wrongly without its statistics",
+        "observations",
+    ),
+    "NormalizeReward": ("its scaled returns would be reported as the real ones", "rewards"),
+}
+
+
+class Vectorized(InputError):
+    """A factory gave a whole `VectorEnv` where one copy was expected."""
+
+    env: VectorEnv | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A source and the settings of `EnvSpec`, free of pydantic, which workers don't import."""
+
+    source: Source
+    num_envs: int
+    first_index: int
+    info_keys: tuple[str, ...]
+    wrappers: tuple[tuple[Callable[..., Any], dict[str, Any]], ...]
+    kwargs: dict[str, Any]
+    episode_ends: str
+    frame_skip: int
+    time_limit: int | None
+    reset_options: dict[str, Any] | None
+    drop_observations: tuple[str, ...]
+    replay_actions: bool
+    restart: bool
+
+    @classmethod
+    def of(cls, source: Source, spec: "EnvSpec", **given: Any) -> Self:
+        given |= {
+            "source": source,
+            "wrappers": tuple((_find_wrapper(x.name), x.kwargs) for x in spec.wrappers),
+            "replay_actions": spec.replay_actions and not source.borrowed,
+        }
+        rest = (field.name for field in dataclasses.fields(cls) if field.name not in given)
+        return cls(**given, **{name: getattr(spec, name) for name in rest})
+
+    def make(self, copy: int) -> Any:
+        """Return the environment of `copy`, as the user's source gives it."""
+        env = self.source.make(copy, self.first_index + copy, self.kwargs)
+        if isinstance(env, VectorEnv):
+            error = Vectorized(
+                "A factory that returns a VectorEnv runs alone and in this process, so it can't "
+                "be in a list, or go with `env.restart`, `timeout_seconds` or `process_per_copy`."
+            )
+            error.env = env
+            raise error
+        return env
+
+    def wrap(self, env: Any) -> Any:
+        """Check `env` and return it inside the spec's wrappers."""
+        _check_interface(env)
+        wrappers = list(self.wrappers)
+        if self.frame_skip > 1:
+            wrappers.append((gymnasium.wrappers.RepeatAction, {"num_repeats": self.frame_skip}))
+        if self.time_limit and not is_team(env):
+            wrappers.append((gymnasium.wrappers.TimeLimit, {"max_episode_steps": self.time_limit}))
+        for wrapper, kwargs in wrappers:
+            name = getattr(wrapper, "__name__", "A wrapper")
+            needs_gymnasium = inspect.isclass(wrapper) and issubclass(wrapper, gymnasium.Wrapper)
+            if needs_gymnasium and not isinstance(env, gymnasium.Env):
+                raise InputError(f"{name} wraps a `gymnasium.Env`, which {env} is not.")
+            try:
+                inspect.signature(wrapper).bind(env, **kwargs)
+            except TypeError as error:
+                raise InputError(f"env.wrappers: {name} can't be built: {error}.") from None
+            env = wrapper(env, **kwargs)
+        refuse_normalizers(env)
+        return env
+
+
+def is_team(env: Any) -> bool:
+    """Say whether `env` has PettingZoo's interface for several agents."""
+    return callable(getattr(env, "action_space", None))
+
+
+def layers(env: Any) -> list[Any]:
+    """Return `env` and each environment inside it, outermost first."""
+    found = [env]
+    while True:
+        held = getattr(found[-1], "__dict__", {})
+        inner = held.get("env", held.get("aec_env"))
+        if not hasattr(inner, "step") or any(inner is layer for layer in found):
+            return found
+        found.append(inner)
+
+
+def owner(env: Any, name: str) -> Any:
+    """Return the outermost layer of `env` that itself has the attribute `name`, or `None`."""
+    for layer in layers(env):
+        if name in getattr(layer, "__dict__", ()) or hasattr(type(layer), name):
+            return layer
+    return env if hasattr(env, name) else None
+
+
+def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call the method `name` of whichever layer has it, or read the attribute."""
+    if (layer := owner(env, name)) is None:
+        known = {key for layer in layers(env) for key in dir(layer)}
+        raise InputError(f"The environment has no attribute {name!r}.{nearest(name, known)}")
+    found = getattr(layer, name)
+    return found(*args, **kwargs) if callable(found) else found
+
+
+def set_attr(env: Any, name: str, value: Any) -> None:
+    """Set `name` on whichever layer has it, or else on the innermost."""
+    layer = owner(env, name)
+    setattr(getattr(env, "unwrapped", env) if layer is None else layer, name, value)
+
+
+def refuse_normalizers(env: Any) -> None:
+    for cls in (cls for layer in layers(env) for cls in type(layer).__mro__):
+        if cls.__name__ in _NORMALIZERS and cls.__module__.startswith("gymnasium."):
+            harm, what = _NORMALIZERS[cls.__name__]
+            raise InputError(
+                f"The environment is wrapped in Gymnasium's {cls.__name__}: {harm}. "
+                f"Remove that wrapper, and set `normalize_{what}: true` in its place."
+            )
+
+
+def _check_interface(env: Any) -> None:
+    if not all(hasattr(env, name) for name in ("reset", "step", "action_space")):
+        raise InputError(
+            f"{env!r:.80} is not an environment, which has `reset`, `step`, `observation_space` "
+            "and `action_space`. Subclass `gymnasium.Env` or `pettingzoo.ParallelEnv`."
+        )
+    if (pettingzoo := sys.modules.get("pettingzoo")) and isinstance(env, pettingzoo.AECEnv):
+        raise InputError(TURN_BASED.format(env))
+    for name in () if is_team(env) else ("observation_space", "action_space"):
+        space = getattr(env, name, None)
+        if type(space).__module__.startswith("gym."):
+            raise InputError(OLD_API.format(f"its {name} is from `gym.spaces`"))
+        if not isinstance(space, gymnasium.Space):
+            raise InputError(f"Set the environment's {name} to one of `gymnasium.spaces`.")
+    for layer in layers(env) if isinstance(env, gymnasium.Wrapper) else [env]:
+        try:
+            inspect.signature(layer.reset).bind(seed=0)
+        except TypeError:
+            raise InputError(OLD_API.format("its `reset` takes no `seed`")) from None
+        if not isinstance(layer, gymnasium.Wrapper):
+            break
+
+
+def _find_wrapper(name: str) -> Callable[..., Any]:
+    if ":" in name:
+        return load_name(name)
+    known = set(gymnasium.wrappers.__all__) - {"vector"}
+    if name not in known:
+        raise InputError(f"env.wrappers: Gymnasium has no wrapper {name!r}.{nearest(name, known)}")
+    return getattr(gymnasium.wrappers, name)

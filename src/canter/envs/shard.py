@@ -1,0 +1,148 @@
+"""The copies that one process steps."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from canter.envs.board import Board, check_same
+from canter.envs.contract import Episode
+from canter.envs.copies import Copy
+from canter.envs.plan import Plan
+from canter.envs.simulator import Simulator
+from canter.envs.solo import Solo
+from canter.errors import EnvError, InputError
+from canter.seeds import spawn
+from canter.spaces.group import Group
+
+IDLE = -1
+
+
+class Failure(NamedTuple):
+    """A copy's step raised, and `restart` is on."""
+
+    copy: int
+    error: BaseException
+
+
+class Shard:
+    """Runs each command on its copies in turn, and says which copy an error came from."""
+
+    def __init__(
+        self, plan: Plan, indices: range, allocate: Callable[[int], Any], busy: Any = None
+    ) -> None:
+        self._plan, self.indices, self._allocate = plan, indices, allocate
+        self._busy = [IDLE] if busy is None else busy
+        """Its one element is the copy being called, for a parent that finds this process dead."""
+        self._copies: dict[int, Copy] = {}
+        self.board: Board = None  # type: ignore[assignment]
+
+    def build(
+        self,
+        built_from: np.random.SeedSequence,
+        seed: np.random.SeedSequence,
+        attributes: dict[str, Any],
+        only: Sequence[int] | None = None,
+    ) -> dict[str, Group]:
+        """Build and reset the copies, in place of any that were there."""
+        for i in self.indices if only is None else only:
+            with self._calling(i), contextlib.ExitStack() as unless_built:
+                if i in self._copies:
+                    self._copies.pop(i).simulator.close()
+                simulator = Simulator(self._plan, i, spawn(built_from, i))
+                unless_built.callback(simulator.close)
+                for name, value in attributes.items():
+                    simulator.set_attr(name, value)
+                copy = _kind(simulator.env)(simulator, i, spawn(seed, i))
+                if self.board is None:
+                    self.board = Board(copy.groups, self._plan.num_envs, self._allocate)
+                    self._active = self.board.active.data
+                check_same(self.board.groups, copy.groups, i)
+                copy.attach(self.board)
+                self._copies[i] = copy
+                unless_built.pop_all()
+        self._copies = dict(sorted(self._copies.items()))
+        return self.board.groups
+
+    def step(self) -> list[Any]:
+        """Return the episodes that ended, and a `Failure` for each copy to restart."""
+        ended: list[Episode | Failure] = []
+        busy, active = self._busy, self._active
+        for i, copy in self._copies.items():
+            if not active[i]:
+                self.board.rest(i)
+                continue
+            busy[0] = i
+            try:
+                if episodes := copy.step():
+                    ended += episodes
+            except Exception as error:
+                blame(error, i)
+                if not self._plan.restart or isinstance(error, InputError):
+                    raise
+                ended.append(Failure(i, error))
+        busy[0] = IDLE
+        return ended
+
+    def reset(self, seed: np.random.SeedSequence | None) -> list[None]:
+        return self._each(lambda i, copy: copy.reset(None if seed is None else spawn(seed, i)))
+
+    def info(self) -> list[dict[str, Any]]:
+        def read(i: int, copy: Copy) -> dict[str, Any]:
+            stepped = any(frame.acted[i].any() for frame in self.board.frames.values())
+            return {key: copy.pick_info(key) if stepped else None for key in self._plan.info_keys}
+
+        return self._each(read)
+
+    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        return self._each(lambda _, copy: copy.simulator.call(name, args, kwargs))
+
+    def set_attr(self, name: str, value: Any) -> list[None]:
+        return self._each(lambda _, copy: copy.set_attr(name, value))
+
+    def snapshot(self) -> list[tuple[dict[str, Any], bytes] | None]:
+        return self._each(lambda _, copy: copy.snapshot())
+
+    def restore(self, saved: list[tuple[dict[str, Any], bytes]]) -> list[bool]:
+        def replay(i: int, copy: Copy) -> bool:
+            try:
+                return copy.restore(*saved[i])
+            except Exception:  # Once a replay strays, its actions may be illegal ones.
+                return False
+
+        return self._each(replay)
+
+    def close(self) -> None:
+        while self._copies:
+            self._copies.popitem()[1].simulator.close()
+
+    def _each(self, function: Callable[[int, Copy], Any]) -> list[Any]:
+        results = []
+        for i, copy in self._copies.items():
+            with self._calling(i):
+                results.append(function(i, copy))
+        return results
+
+    @contextlib.contextmanager
+    def _calling(self, copy: int) -> Iterator[None]:
+        self._busy[0] = copy
+        try:
+            yield
+        except Exception as error:
+            blame(error, copy)
+            raise
+        finally:
+            self._busy[0] = IDLE
+
+
+def blame(error: BaseException, copy: int) -> None:
+    """Name the copy: in the message of Canter's own error, and in a note under the user's."""
+    if type(error) is EnvError:
+        error.args = (f"Copy {copy} of the environment: {error}",)
+    elif not isinstance(error, InputError):
+        error.add_note(f"Raised by copy {copy} of the environment.")
+
+
+def _kind(env: Any) -> type[Copy]:
+    return Solo

@@ -1,0 +1,122 @@
+"""One user's environment, with the random state and the attributes that belong to it."""
+
+import contextlib
+import weakref
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from canter.envs import plan as plans
+from canter.envs.plan import OLD_API, Plan, layers
+from canter.envs.randomness import Generator, Globals, get_state, globals_named, set_state
+from canter.errors import InputError
+from canter.seeds import spawn
+from canter.spaces.leaves import leaves
+
+_BUILD, _GLOBALS, _SPACES = range(3)
+_open: "weakref.WeakValueDictionary[int, Simulator]" = weakref.WeakValueDictionary()
+
+
+def reset_seed(seed: np.random.SeedSequence) -> int:
+    """Return the number for `reset(seed=...)`, small enough for a simulator written in C."""
+    return int(seed.generate_state(1)[0] >> 1)
+
+
+class Simulator:
+    """Builds an environment, and makes every call to it."""
+
+    step: Callable[[Any], Any]
+    """The environment's own method, once it is seen to need no global random state."""
+
+    def __init__(self, plan: Plan, copy: int, seed: np.random.SeedSequence) -> None:
+        self.plan = plan
+        self.attributes: dict[str, Any] = {}
+        self.globals = Globals(spawn(seed, _BUILD))
+        self.step = self._step_on_own_globals
+        self._generators: list[tuple[Any, str]] = []
+        self.env = self.globals.run(plan.make, copy)
+        self._identity = id(layers(self.env)[-1])
+        self._owned = not plan.source.borrowed
+        if self._owned and _open.setdefault(self._identity, self) is not self:
+            raise InputError(
+                "The factory returned the same environment twice, so its copies would step each "
+                "other. Build a new one in each call, or pass the instance to run a single copy."
+            )
+        try:
+            self.env = self.globals.run(plan.wrap, self.env)
+        except BaseException:
+            self.close()
+            raise
+        for layer in layers(self.env):
+            self.globals.used |= globals_named(type(layer))  # type: ignore[arg-type]
+
+    def seed(self, seed: np.random.SeedSequence) -> int:
+        """Seed what `reset` doesn't reach, and return the number to give it."""
+        self.globals.seed(spawn(seed, _GLOBALS))
+        for i, space in enumerate(self._spaces()):
+            space.seed(reset_seed(spawn(seed, _SPACES, i)))
+        return reset_seed(seed)
+
+    def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, Any]:
+        kwargs: dict[str, Any] = {} if seed is None else {"seed": seed}
+        if options or self.plan.reset_options is not None:
+            kwargs["options"] = deepcopy(self.plan.reset_options or {}) | options
+        if self.globals.swapped:
+            result = self.globals.run(self.env.reset, **kwargs)
+        else:
+            result = self.env.reset(**kwargs)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise InputError(OLD_API.format("its `reset` doesn't return `(obs, info)`"))
+        if seed is not None:
+            self._generators = self._find_generators()
+        return result
+
+    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.globals.run(plans.call, self.env, name, args, kwargs)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        # Each copy has its own value, as it would in a worker.
+        plans.set_attr(self.env, name, deepcopy(value) if self._owned else value)
+        self.attributes = self.attributes | {name: value}
+
+    def random_state(self) -> tuple[list[Any], dict[str, Any]]:
+        held = [get_state(getattr(holder, name)) for holder, name in self._generators]
+        return held, self.globals.state()
+
+    def set_random_state(self, state: tuple[list[Any], dict[str, Any]], used: list[str]) -> None:
+        for (holder, name), held in zip(self._generators, state[0], strict=False):
+            set_state(getattr(holder, name), held)
+        self.globals.set_state(state[1], used)
+        self.step = self._step_on_own_globals
+
+    def close(self) -> None:
+        if self._owned and _open.pop(self._identity, None):
+            # An error here would only bury the one that led to closing.
+            with contextlib.suppress(Exception):
+                self.env.close()
+
+    def _step_on_own_globals(self, action: Any) -> Any:
+        if not self.globals.swapped:
+            self.step = self.env.step
+        return self.globals.run(self.env.step, action)
+
+    def _spaces(self) -> list[gymnasium.Space]:
+        """Return the spaces that the environment might sample from, made its own."""
+        env, found = getattr(self.env, "unwrapped", self.env), []
+        for name in ("observation_space", "action_space"):
+            if isinstance(shared := getattr(type(env), name, None), gymnasium.Space):
+                vars(env).setdefault(name, deepcopy(shared))
+            if isinstance(space := getattr(env, name, None), gymnasium.Space):
+                found += [leaf.space for leaf in leaves(space)]
+        return found
+
+    def _find_generators(self) -> list[tuple[Any, str]]:
+        return [
+            (holder, name)
+            for holder in (*layers(self.env), *self._spaces())
+            for name, value in sorted(getattr(holder, "__dict__", {}).items())
+            if isinstance(value, Generator)
+        ]

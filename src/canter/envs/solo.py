@@ -1,0 +1,91 @@
+"""A copy with one agent. Its `step` is the innermost loop of most runs."""
+
+from typing import Any
+
+import numpy as np
+
+from canter.envs.actions import usable_actions
+from canter.envs.board import Seat
+from canter.envs.contract import Episode
+from canter.envs.copies import LOG_BYTES, Copy, parameter_mask
+from canter.envs.info import Tally, pick
+from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
+from canter.envs.observations import LARGEST_REWARD, check_dropped, read_reward, usable_observations
+from canter.envs.plan import OLD_API, owner
+from canter.envs.simulator import Simulator
+from canter.errors import InputError
+from canter.spaces.group import SOLO, Group
+
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})
+
+
+class Solo(Copy):
+    """A Gymnasium environment."""
+
+    def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
+        env, dropped = simulator.env, simulator.plan.drop_observations
+        check_dropped([env.observation_space], dropped)
+        observations = usable_observations(env.observation_space, dropped)
+        actions = usable_actions(env.action_space)
+        super().__init__(simulator, index, seed)
+        layer = owner(env, "action_masks")
+        self._find_mask = mask_finder(actions, *self._first, getattr(layer, "action_masks", None))
+        masked = self._find_mask is not None
+        self.groups = {SOLO: Group(observations, actions, (SOLO,), masked, parameter_mask(env))}
+
+    def step(self) -> list[Episode] | None:
+        seat, log = self._seat, self._log
+        if log is not None:
+            log += self._row
+            if len(log) > LOG_BYTES:
+                self._log = None
+        result = self.simulator.step(seat.action())
+        try:
+            obs, reward, terminated, truncated, info = result
+        except (TypeError, ValueError):
+            raise InputError(OLD_API.format("its `step` doesn't return five values")) from None
+
+        if type(reward) not in _PLAIN_NUMBERS or not (
+            -LARGEST_REWARD <= (reward := float(reward)) <= LARGEST_REWARD
+        ):
+            reward = read_reward(reward)
+        seat.write_next_obs(obs)
+        ended = terminated or truncated
+        if self._find_mask:
+            seat.write_mask(seat.next_view, self._find_mask(obs, info), not ended)
+        if info:
+            if MASK_KEY in info and not self._find_mask:
+                refuse_late_mask(seat.group.action_space, info)
+            self._tally.add(info)
+        self._info = info
+        self._score[0] = self._total = self._total + reward
+        self._length[0] = self._steps = self._steps + 1
+        seat.reward[0] = reward
+        seat.terminated[0] = terminated
+        seat.truncated[0] = truncated
+        seat.acted[0] = True
+
+        if not ended:
+            seat.first[0] = False
+            for now, then in seat.views:
+                now[:] = then
+            return None
+        episode = Episode(self.index, self._total, self._steps, self._tally.totals())
+        if keys := self.simulator.plan.info_keys:  # The reset may reuse the dictionary.
+            self._info = {key: pick(info, key) for key in keys}
+        self._begin(*self._reset(None))
+        return [episode]
+
+    def pick_info(self, key: str) -> Any:
+        return pick(self._info, key)
+
+    def _take_seats(self) -> None:
+        self._seat = Seat(self.board, SOLO, self.index, 0)
+
+    def _begin(self, obs: Any, info: Any) -> None:
+        seat = self._seat
+        seat.write_obs(obs)
+        if self._find_mask:
+            seat.write_mask(seat.view, self._find_mask(obs, info), True)
+        seat.first[0] = seat.alive[0] = True
+        self._total, self._steps, self._tally = 0.0, 0, Tally()

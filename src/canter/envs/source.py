@@ -1,0 +1,210 @@
+"""Whatever a user calls an environment, turned into a way to build copies of it."""
+
+import dataclasses
+import functools
+import importlib
+import importlib.util
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
+from gymnasium.vector import VectorEnv
+
+from canter.envs.naming import absolute, load_module, load_name, name_of
+from canter.errors import InputError, nearest
+
+if TYPE_CHECKING:  # Workers import this module, and start sooner without pydantic.
+    from canter.envs.spec import EnvSpec
+
+_GYMNASIUM_EXTRAS = {
+    "gymnasium.envs.box2d": ("Box2D", "box2d"),
+    "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
+}
+_ATARI_ID = re.compile(r"ALE/|\w+(NoFrameskip|Deterministic)-v\d")
+_PETTINGZOO_ID = re.compile(r"(atari|butterfly|classic|mpe2?|sisl)/")
+TURN_BASED = (
+    "{} is turn-based (PettingZoo's AEC interface), and Canter runs only parallel environments. "
+    "If its agents can all move at once, use its `parallel_env`."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Where copies come from: factories, or one live object."""
+
+    id: str | None = None
+    """A name that rebuilds it in a new process, from any working folder."""
+    num_envs: int | None = None
+    """The number of copies, where the source fixes it."""
+    factories: tuple[Callable[..., Any], ...] = ()
+    """One for all the copies, or one for each."""
+    instance: Any = None
+
+    @property
+    def borrowed(self) -> bool:
+        """Whether it is the user's live object, which is never copied, closed or replayed into."""
+        return self.instance is not None
+
+    def make(self, copy: int, index: int, kwargs: Mapping[str, Any]) -> Any:
+        """Return the environment of `copy`. A factory with a parameter `index` is given one."""
+        if self.borrowed:
+            return self.instance
+        factory = self.factories[copy % len(self.factories)]
+        extra = {"index": index} if _takes_index(factory) else {}
+        _check_arguments(factory, {**extra, **kwargs})
+        return factory(**{**extra, **kwargs})
+
+
+def resolve(env: Any, spec: "EnvSpec") -> Source:
+    """Return the source that `env` stands for, or that `spec.id` does if `env` is `None`."""
+    env = spec.id if env is None else env
+    if env is None:
+        raise InputError(
+            "No environment is named. Set `env.id`, or pass the environment itself from Python."
+        )
+    source = _from_text(env, spec) if isinstance(env, str) else _from_object(env)
+    if source.borrowed and spec.kwargs:
+        raise InputError("`env.kwargs` can't reach an instance that exists. Pass its class.")
+    if source.borrowed and (spec.restart or spec.process_per_copy):
+        raise InputError(
+            "`env.restart` and `env.process_per_copy` build the environment anew, which a live "
+            "instance doesn't allow. Pass its class or a factory."
+        )
+    return source
+
+
+def _from_object(env: Any) -> Source:
+    if isinstance(env, list | tuple):
+        if not env or not all(callable(part) and not _is_live(part) for part in env):
+            raise InputError("A list of environments holds one class or factory for each copy.")
+        return Source(num_envs=len(env), factories=tuple(env))
+    if _is_live(env):
+        return Source(num_envs=env.num_envs if isinstance(env, VectorEnv) else 1, instance=env)
+    if callable(env):
+        return Source(name_of(env), factories=(env,))
+    raise InputError(
+        f"{env!r:.80} is not an environment. Pass an id, 'package.module:Name', 'file.py:Name', "
+        "a class, a factory, a list of factories, an instance or a VectorEnv."
+    )
+
+
+def _is_live(env: Any) -> bool:
+    return not inspect.isclass(env) and hasattr(env, "step") and hasattr(env, "reset")
+
+
+def _from_text(text: str, spec: "EnvSpec") -> Source:
+    place, _, name = text.rpartition(":")
+    if not place:
+        if text.endswith(".py"):
+            raise InputError(f"Name the class or factory in that file too, as in '{text}:MyEnv'.")
+        return _from_id(text, spec)
+    if re.search(r"-v\d+$|/", name):  # Gymnasium's form for an id that a module registers.
+        load_module(place)
+        return dataclasses.replace(_from_id(name, spec), id=absolute(text))
+    found = load_name(text)
+    source = _from_object(found)
+    by_file = not place.endswith(".py") and (source.id or "").rpartition(":")[0].endswith(".py")
+    return source if by_file else dataclasses.replace(source, id=absolute(text))
+
+
+def _from_id(text: str, spec: "EnvSpec") -> Source:
+    if text not in gymnasium.registry and _ATARI_ID.match(text):
+        _require(text, "ale_py", "atari")
+    if found := _gymnasium_entry(text):
+        for prefix, (module, extra) in _GYMNASIUM_EXTRAS.items():
+            if str(found.entry_point).startswith(prefix):
+                _require(text, module, extra)
+        # Canter does the checks of these two wrappers itself, at less cost.
+        found = dataclasses.replace(found, disable_env_checker=True, order_enforce=False)
+        if spec.time_limit:
+            found = dataclasses.replace(found, max_episode_steps=None)
+        return Source(found.id, factories=(functools.partial(_make_gymnasium, found),))
+
+    if _PETTINGZOO_ID.match(text):
+        _require(text, "pettingzoo", "pettingzoo")
+    for module in ("ale_py", "pettingzoo", "mpe2"):
+        if importlib.util.find_spec(module):
+            importlib.import_module(module)
+    if _gymnasium_entry(text):
+        return _from_id(text, spec)
+    known = list(gymnasium.registry)
+    if importlib.util.find_spec("pettingzoo"):
+        import pettingzoo
+
+        name = re.sub(r"_v(?=\d+$)", "-v", text)
+        if name in pettingzoo.parallel_registry:
+            entry = pettingzoo.parallel_registry[name]
+            return Source(name, factories=(functools.partial(_make_pettingzoo, entry),))
+        if name in pettingzoo.aec_registry:
+            raise InputError(TURN_BASED.format(text))
+        known += pettingzoo.parallel_registry
+    if text.startswith("mpe") and not importlib.util.find_spec("mpe2"):
+        raise InputError(f"{text} needs the package mpe2: pip install mpe2")
+    raise InputError(
+        f"There is no environment {text!r}.{nearest(text, known)} For one of your own, write "
+        "'file.py:Name', or 'package:Name-v0' if importing the package registers it."
+    )
+
+
+def _gymnasium_entry(text: str) -> Any:
+    if text in gymnasium.registry or not re.fullmatch(r"([\w-]+/)?[\w.-]+", text):
+        return gymnasium.registry.get(text)
+    space, name, version = parse_env_id(text)
+    version = find_highest_version(space, name) if version is None else version
+    return gymnasium.registry.get(get_env_id(space, name, version))
+
+
+def _require(text: str, module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(
+            f'{text} needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
+        )
+    importlib.import_module(module)
+
+
+def _make_gymnasium(entry: Any, /, **kwargs: Any) -> Any:
+    creator = entry.entry_point
+    if isinstance(creator, str):
+        creator = gymnasium.envs.registration.load_env_creator(creator)
+    own = {key: kwargs[key] for key in kwargs.keys() - {"max_episode_steps", "disable_env_checker"}}
+    _check_arguments(creator, entry.kwargs | own)
+    return gymnasium.make(entry, **kwargs)
+
+
+def _make_pettingzoo(entry: Any, /, **kwargs: Any) -> Any:
+    import pettingzoo
+    from pettingzoo.env_registry.exceptions import FailedToImport
+
+    try:
+        return pettingzoo.make("parallel", entry, **kwargs)
+    except FailedToImport as error:
+        raise InputError(f"{error} The cause: {error.__cause__}") from None
+
+
+def _signature(factory: Callable[..., Any]) -> inspect.Signature | None:
+    try:
+        return inspect.signature(factory)
+    except (TypeError, ValueError):  # Compiled classes may have none.
+        return None
+
+
+def _takes_index(factory: Callable[..., Any]) -> bool:
+    signature = _signature(factory)
+    # `partial(make, index=3)` has chosen its own.
+    bound = isinstance(factory, functools.partial) and "index" in factory.keywords
+    return signature is not None and "index" in signature.parameters and not bound
+
+
+def _check_arguments(factory: Callable[..., Any], kwargs: Mapping[str, Any]) -> None:
+    if (signature := _signature(factory)) is None:
+        return
+    try:
+        signature.bind(**kwargs)
+    except TypeError as error:
+        unknown = [key for key in kwargs if key not in signature.parameters]
+        hint = nearest(unknown[0], signature.parameters) if unknown else ""
+        name = getattr(factory, "__name__", "The factory")
+        raise InputError(f"{name} can't be built from `env.kwargs`: {error}.{hint}") from None
