@@ -12,8 +12,12 @@ class EnvError(RuntimeError):
     """A running environment broke its contract, or the process that ran it was lost."""
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+class DivergenceError(ArithmeticError):
+    """Learning made a weight NaN or infinite. The checkpoints are from before that."""
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Return ` Did you mean 'x'?` for the known name nearest to `name`, or nothing."""
     by_lower = {candidate.lower(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
     return f" Did you mean {by_lower[matches[0]]!r}?" if matches else ""

@@ -1,6 +1,6 @@
 """The base of every group of settings: frozen, with unknown keys refused."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import pydantic
@@ -32,10 +32,13 @@ class Settings(pydantic.BaseModel):
         return values
 
     @classmethod
-    def parse(cls, values: Any) -> Self:
-        """Validate `values`, or raise an `InputError` with one line for each wrong key."""
+    def parse(cls, values: Any, parts: Sequence[type] = ()) -> Self:
+        """Validate `values`, or raise an `InputError` with one line for each wrong key.
+
+        `parts` are the user's own classes, which the values may name.
+        """
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=parts)
         except pydantic.ValidationError as error:
             raise InputError("\n".join(map(_explain, error.errors()))) from None
 

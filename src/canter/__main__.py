@@ -1,0 +1,5 @@
+"""`python -m canter`."""
+
+from canter.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One algorithm a file, and the pure functions that they share."""

@@ -1,0 +1,1 @@
+"""Networks: encoders that follow from the observation, distributions from the action."""

@@ -1,0 +1,30 @@
+"""An observation of any space as one vector."""
+
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import Space, spaces
+from jax import Array
+
+from canter.spaces.leaves import Leaf, categories, leaves
+from canter.spaces.trees import Tree, at
+
+
+def count_features(space: Space) -> int:
+    return sum(spaces.flatdim(leaf.space) for leaf in leaves(space))
+
+
+def features(space: Space, obs: Tree) -> Array:
+    """Return `float[..., count_features(space)]`: categories one-hot, and bytes in [0, 1]."""
+    return jnp.concatenate([_flatten(leaf, at(obs, leaf.path)) for leaf in leaves(space)], -1)
+
+
+def _flatten(leaf: Leaf, x: Array) -> Array:
+    x = x.reshape(*x.shape[: x.ndim - len(leaf.shape)], leaf.size)
+    found = categories(leaf.space)
+    if found is not None and not isinstance(leaf.space, spaces.MultiBinary):
+        counts, starts = found
+        values = np.concatenate([start + np.arange(n) for n, start in zip(*found, strict=True)])
+        x = (x if len(starts) == 1 else x[..., np.arange(leaf.size).repeat(counts)]) == values
+    elif leaf.space.dtype == np.uint8:
+        return x.astype(jnp.float32) / max(1, int(leaf.space.high.max()))
+    return x.astype(jnp.float32)

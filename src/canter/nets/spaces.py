@@ -1,0 +1,18 @@
+"""What a network is built from."""
+
+from dataclasses import dataclass
+
+from gymnasium import Space
+
+from canter.spaces.actions import ActionCodec
+
+
+@dataclass(frozen=True, eq=False)
+class Spaces:
+    """What a policy sees and chooses from, after its transforms.
+
+    It is compared by identity, so a network can hold it as a static field.
+    """
+
+    observation: Space
+    action: ActionCodec

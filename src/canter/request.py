@@ -1,0 +1,72 @@
+"""What a caller asked for: a spec, beside the live objects that a spec can't hold."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from canter.envs.spec import EnvSpec
+from canter.errors import InputError
+from canter.training.spec import Spec
+from canter.training.spec_file import SUFFIXES, Values, is_stand_in, merge, read_spec, walk
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    spec: Spec
+    env: Any = None
+    evaluation_env: Any = None
+
+    @classmethod
+    def of(
+        cls, values: Mapping[str, Any], changes: Mapping[str, Any], parts: Sequence[type] = ()
+    ) -> Self:
+        """Read a spec's `values` with `changes`, in which the keys of `env` may stand alone."""
+        of_env = {key: value for key, value in changes.items() if key in EnvSpec.model_fields}
+        rest = {key: value for key, value in changes.items() if key not in of_env}
+        merged = merge(merge(merge({}, values), rest), {"env": of_env} if of_env else {})
+        env, evaluation_env = _take_object(merged), _take_object(merged.get("evaluation"))
+        for path, value in walk(merged):
+            if is_stand_in(value):
+                key = ".".join(map(str, path)).removesuffix(".id")
+                raise InputError(
+                    f"This run's {key} was {value}, which a spec can't name. Give it again from "
+                    "Python, as in canter.resume(run, env=...) or canter.evaluate(run, env)."
+                )
+        return cls(Spec.parse(merged, parts), env, evaluation_env)
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, spec=self.spec.replace(**changes))
+
+    def title(self) -> str:
+        """Return a name for the run's folder."""
+        env = self.spec.env.id or getattr(self.env, "__name__", type(self.env).__name__)
+        return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-seed{self.spec.seed}"
+
+
+def spec_values(given: Any) -> Values:
+    """Return the values of a spec, given its file, its values, or its environment alone."""
+    if isinstance(given, str | os.PathLike) and str(given).lower().endswith(SUFFIXES):
+        values = read_spec(Path(given))
+        return _find_files(values, Path(given).absolute().parent)
+    return merge({}, given if isinstance(given, Mapping) and "env" in given else {"env": given})
+
+
+def _find_files(value: Any, folder: Path) -> Any:
+    """Point each `file.py:Name` at the file beside the spec, where there is one."""
+    if isinstance(value, list):
+        return [_find_files(part, folder) for part in value]
+    if isinstance(value, dict):
+        return {k: x if k == "kwargs" else _find_files(x, folder) for k, x in value.items()}
+    if isinstance(value, str) and ".py:" in value and (folder / value.rpartition(":")[0]).is_file():
+        return str(folder / value)
+    return value
+
+
+def _take_object(section: Values | None) -> Any:
+    """Remove and return the environment of a section, if it is an object rather than a name."""
+    env = section.get("env") if isinstance(section, dict) else None
+    if not isinstance(env, dict) or isinstance(env.get("id"), str | int | float | None):
+        return None
+    return env.pop("id")

@@ -1,0 +1,100 @@
+"""Any action space as the two arrays that algorithms work with, and the way back."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from canter.errors import InputError
+from canter.spaces.leaves import Leaf, assemble, categories, choice_sizes, leaves
+from canter.spaces.trees import Array, Tree
+
+# Environments write "no bound" as the largest float too, and nothing is learnt across such a span.
+_FARTHEST_BOUND = 1e9
+
+
+class Action(NamedTuple):
+    """An action as an algorithm sees it. Either part may be empty."""
+
+    choices: Array
+    """`int[..., choices]`, each counted from 0."""
+    parameters: Array
+    """`float[..., parameters]`, with a bounded one's range mapped to [-1, 1]."""
+
+
+class ActionCodec:
+    """The layout of an action space, with the scaling between it and an `Action`."""
+
+    def __init__(self, space: Space, parameter_mask: Sequence[Sequence[int]] | None = None) -> None:
+        self.space = space
+        self.choice_sizes = choice_sizes(space)
+        self.num_parameters = sum(x.size for x in leaves(space) if isinstance(x.space, spaces.Box))
+        self.parameter_mask = None if parameter_mask is None else self._checked(parameter_mask)
+
+    def decode(self, xp: ModuleType, action: Action) -> Tree:
+        """Return the space's own action, inside its bounds."""
+        batch = action.choices.shape[:-1]
+        values, choice, parameter = [], 0, 0
+        for leaf in leaves(self.space):
+            if (found := categories(leaf.space)) is not None:
+                value = action.choices[..., choice : choice + leaf.size] + found[1].astype(np.int32)
+                choice += leaf.size
+            else:
+                value = _scale(xp, leaf, action.parameters[..., parameter : parameter + leaf.size])
+                parameter += leaf.size
+            values.append(value.reshape(batch + leaf.shape))
+        return assemble(self.space, values)
+
+    def _checked(self, rows: Sequence[Sequence[int]]) -> np.ndarray:
+        if len(self.choice_sizes) != 1 or not self.num_parameters:
+            raise InputError(
+                "parameter_mask needs a hybrid action, one Discrete with Box parameters, "
+                f"but the action space is {self.space}."
+            )
+        shape = (self.choice_sizes[0], self.num_parameters)
+        fits = len(rows) == shape[0] and all(len(row) == shape[1] for row in rows)
+        if not fits or not np.isin(rows, (0, 1)).all():
+            raise InputError(
+                f"parameter_mask needs {shape[0]} rows, one for each choice, of {shape[1]} zeros "
+                f"and ones, one for each parameter, but it is {[list(row) for row in rows]}."
+            )
+        return np.array(rows, bool)
+
+
+def infer_parameter_mask(space: Space) -> tuple[tuple[int, ...], ...] | None:
+    """Return the mask of a `Discrete` beside a `Tuple` with one `Box` for each of its choices."""
+    if not isinstance(space, spaces.Tuple | spaces.Dict) or len(space) != 2:
+        return None
+    parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+    choice, boxes = sorted(parts, key=lambda part: not isinstance(part, spaces.Discrete))
+    if not (isinstance(choice, spaces.Discrete) and isinstance(boxes, spaces.Tuple)):
+        return None
+    if len(boxes) != choice.n or not all(isinstance(box, spaces.Box) for box in boxes):
+        return None
+    rows = np.eye(len(boxes), dtype=int).repeat([leaf.size for leaf in leaves(boxes)], axis=1)
+    return tuple(map(tuple, rows.tolist()))
+
+
+def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
+    low, high = (bound.ravel().astype(np.float64) for bound in (leaf.space.low, leaf.space.high))
+    whole = leaf.space.dtype.kind != "f"
+    has_low, has_high = low > -_FARTHEST_BOUND, high < _FARTHEST_BOUND
+    # A missing bound is put 2 from the other one. Half a unit more gives whole ends a full share.
+    start = np.where(has_low, low, np.where(has_high, high - 2, -1)) - whole / 2
+    end = np.where(has_high, high, np.where(has_low, low + 2, 1)) + whole / 2
+    value = np.float32((start + end) / 2) + np.float32((end - start) / 2) * unit
+    if whole:
+        value = xp.round(xp.clip(value, -_FARTHEST_BOUND, _FARTHEST_BOUND)).astype(np.int32)
+        low, high = (np.clip(x, -(2**31), 2**31 - 1).astype(np.int32) for x in (low, high))
+        return xp.clip(value, low, high)
+    return xp.clip(value, _inward(low, np.inf), _inward(high, -np.inf))
+
+
+def _inward(bound: np.ndarray, toward: float) -> np.ndarray:
+    """Round to float32 without leaving the space: float32(0.1) is above a float64 bound of 0.1."""
+    largest = np.finfo(np.float32).max
+    rounded = np.clip(bound, -largest, largest).astype(np.float32)
+    outside = rounded < bound if toward > 0 else rounded > bound
+    return np.where(outside, np.nextafter(rounded, np.float32(toward)), rounded)

@@ -1,0 +1,105 @@
+"""Files of named arrays and JSON notes, which appear whole or not at all."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from canter.envs.contract import Snapshot
+from canter.errors import InputError
+from canter.spaces.trees import Tree
+
+FORMAT = 1
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace `path`, so that a kill or a full disk leaves the old file."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(path: Path, snapshot: Snapshot) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in snapshot.arrays.items()}
+    notes = json.dumps(snapshot.notes)
+    metadata = {"format": str(FORMAT), "notes": notes, "checksum": _checksum(notes, arrays)}
+    write_whole(path, safetensors.numpy.save(arrays, metadata))
+
+
+def load(path: Path) -> Snapshot:
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint at {path}.")
+    damaged = f"The checkpoint {path} is damaged, or isn't Canter's"
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{damaged}: {error}.") from None
+    if metadata.get("format", str(FORMAT)) != str(FORMAT):
+        raise InputError(
+            f"{path} has format {metadata['format']!r}, and this Canter reads format {FORMAT}. "
+            "Upgrade Canter."
+        )
+    if metadata.get("checksum") != _checksum(metadata.get("notes", ""), arrays):
+        raise InputError(f"{damaged}: its content doesn't match its checksum.")
+    return Snapshot(json.loads(metadata["notes"]), arrays)
+
+
+def flatten(tree: Tree) -> dict[str, np.ndarray]:
+    """Name each array by the fields of Canter's own types that lead to it."""
+    return {_name(path): np.asarray(_plain(x)) for path, x in jax.tree.leaves_with_path(tree)}
+
+
+def unflatten(template: Tree, arrays: Mapping[str, np.ndarray]) -> Tree:
+    """Return a tree like `template`, which may hold shapes alone, from what `flatten` gave."""
+
+    def read(path: Any, like: Any) -> Any:
+        name = _name(path)
+        if name not in arrays or (arrays[name].shape != like.shape and not _is_key(like)):
+            raise InputError(f"The checkpoint has no array {name!r} of shape {like.shape}.")
+        array = jax.device_put(arrays[name])
+        if _is_key(like):
+            return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
+        return array
+
+    return jax.tree.map_with_path(read, template)
+
+
+def section(arrays: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
+    """Return the arrays under `name`, without that prefix."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def _is_key(x: Any) -> bool:
+    """A user's task may keep a random key in its state."""
+    return jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
+
+
+def _plain(x: Any) -> Any:
+    return jax.random.key_data(x) if _is_key(x) else x
+
+
+def _checksum(notes: str, arrays: Mapping[str, np.ndarray]) -> str:
+    checksum = zlib.crc32(notes.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+    return f"{checksum:08x}"

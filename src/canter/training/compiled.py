@@ -1,0 +1,158 @@
+"""Experience from JAX tasks, which are stepped inside compiled code."""
+
+import zlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from canter.envs.contract import Episode, Snapshot
+from canter.errors import InputError
+from canter.spaces.group import SOLO
+from canter.spaces.transition import Transition
+from canter.spaces.trees import Array
+from canter.tasks.task import Task
+from canter.training.agent import where
+from canter.training.checkpoint import flatten, unflatten
+from canter.training.experience import Collector, Halt, Lesson, Played, Player
+from canter.training.runtime import as_key, draw_keys
+from canter.training.task_batch import Copies, Tally, TaskBatch
+from canter.training.team import Team, TeamMemory, TeamState, TeamWeights, weights_of
+
+Carry = tuple[Copies, TeamMemory]
+
+
+def _step(
+    team: Team,
+    batch: TaskBatch,
+    numbers: Array,
+    weights: TeamWeights,
+    carry: Carry,
+    key: Array,
+    sample: bool,
+) -> tuple[Carry, tuple[Transition, Tally]]:
+    (copies, memory), (act_key, step_key) = carry, jax.random.split(key)
+    sights = {SOLO: (copies.view, copies.first)}
+    actions, memory, records = team.act(numbers, weights, memory, sights, act_key, sample)
+    copies, transition, tally = batch.step(copies, actions[SOLO], step_key)
+    return (copies, memory), (transition._replace(**records[SOLO]._asdict()), tally)
+
+
+def _ended(transition: Transition) -> Array:
+    return (transition.terminated | transition.truncated)[..., 0]
+
+
+class CompiledCollector(Collector):
+    """One call collects and learns."""
+
+    def __init__(self, team: Team, task: Task, num_envs: int, seed: np.random.SeedSequence) -> None:
+        self._team, self._batch = team, TaskBatch(task, num_envs)
+        self._reset = jax.jit(lambda bits: self._batch.reset(as_key(bits)))
+        self._advance = jax.jit(self._collect_and_learn)
+        self._episodes: list[Episode] = []
+        self.restore(None, seed)
+
+    def advance(
+        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
+    ) -> Lesson | None:
+        lesson, self._carry, report = self._advance(
+            self._team.numbers, state, self._carry, progress, draw_keys(seed, 1)[0]
+        )
+        ended, tallies, faults = jax.tree.map(np.asarray, report)
+        self._batch.raise_faults(faults)
+        self._episodes += tallies.episodes(ended)
+        return lesson
+
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._episodes = self._episodes, []
+        return episodes
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot({}, flatten(self._named()))
+
+    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
+        memory = jax.device_put(self._team.init_memory(self._batch.num_envs))
+        self._carry = self._reset(draw_keys(seed, 1)[0]), memory
+        try:
+            saved = unflatten(self._named(), snapshot.arrays if snapshot else {})
+        except InputError:
+            return False
+        self._carry = saved["copies"], saved["memory"]
+        return True
+
+    def _named(self) -> dict[str, Any]:
+        return dict(zip(("copies", "memory"), self._carry, strict=True))
+
+    def _collect_and_learn(
+        self, numbers: Array, state: TeamState, carry: Carry, progress: Array, bits: Array
+    ) -> tuple[Lesson, Carry, Any]:
+        team, weights = self._team, weights_of(state)
+        keys = jax.random.split(as_key(bits), team.algorithm.plan().rollout_steps + 1)
+        (copies, memory), (rollout, tallies) = jax.lax.scan(
+            lambda carry, key: _step(team, self._batch, numbers, weights, carry, key, True),
+            carry,
+            keys[1:],
+        )
+        state, memory, metrics, finite = team.update(
+            numbers, state, carry[1], memory, {SOLO: rollout}, progress, keys[0]
+        )
+        report = _ended(rollout), tallies, self._batch.faults(rollout)
+        return Lesson(state, metrics, finite), (copies, memory), report
+
+
+class CompiledPlayer(Player):
+    """One call plays a whole wave."""
+
+    width = 128
+    speedup = 16
+
+    def __init__(self, team: Team, task: Task) -> None:
+        self._team, self._batch = team, TaskBatch(task, self.width)
+        self._play = jax.jit(self._play_all, static_argnames="sample")
+
+    def wave(
+        self,
+        weights: TeamWeights,
+        sample: bool,
+        count: int,
+        cap: int,
+        seed: np.random.SeedSequence,
+        halt: Halt,
+    ) -> list[Played]:
+        if halt():
+            return []
+        outcome = self._play(self._team.numbers, weights, cap, draw_keys(seed, 1)[0], sample)
+        ended, tally, seen, faults = jax.tree.map(np.asarray, outcome)
+        self._batch.raise_faults(faults)
+        arrays = jax.tree.leaves(seen)
+        return [
+            Played(episode, not ended[i], zlib.crc32(b"".join(x[i].tobytes() for x in arrays)))
+            for i, episode in enumerate(tally.episodes(np.arange(self.width) < count))
+        ]
+
+    def _play_all(
+        self, numbers: Array, weights: TeamWeights, cap: Array, bits: Array, sample: bool
+    ) -> Any:
+        reset_key, key = jax.random.split(as_key(bits))
+        start = self._batch.reset(reset_key)
+
+        def step(loop: Any) -> Any:
+            t, carry, kept = loop
+            carry, (row, tally) = _step(
+                self._team, self._batch, numbers, weights, carry, jax.random.fold_in(key, t), sample
+            )
+            # A copy's record stops at its first end, or at its first fault.
+            faults = self._batch.faults(row)
+            over = _ended(row) | faults.any(-1)
+            return t + 1, carry, where(kept[0], kept, (over, tally, row.next_view.obs, faults))
+
+        nothing = jnp.zeros(self.width, bool)
+        faults = jnp.zeros((self.width, len(self._batch.fault_texts)), bool)
+        carry = start, self._team.init_memory(self.width)
+        _, _, (ended, tally, last, faults) = jax.lax.while_loop(
+            lambda loop: (loop[0] < cap) & ~loop[2][0].all(),
+            step,
+            (0, carry, (nothing, start.tally, start.view.obs, faults)),
+        )
+        return ended, tally, (start.view.obs, last), faults

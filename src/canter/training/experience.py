@@ -1,0 +1,109 @@
+"""What the loop needs of a source of experience, and of whatever plays evaluation episodes."""
+
+import abc
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from canter.algorithms.algorithm import Metrics
+from canter.envs.contract import Episode, Snapshot
+from canter.seeds import spawn
+from canter.spaces.trees import Array
+from canter.training.team import TeamState, TeamWeights
+
+Halt = Callable[[], bool]
+
+
+class Lesson(NamedTuple):
+    """The outcome of learning from one collection."""
+
+    state: TeamState
+    metrics: Metrics
+    finite: Array
+
+
+class Collector(abc.ABC):
+    """A source of experience, joined to the update that learns from it."""
+
+    step_seconds: float = 0.0
+    """The measured cost of one step of one copy, where it can be told from learning's."""
+
+    @abc.abstractmethod
+    def advance(
+        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
+    ) -> Lesson | None:
+        """Collect once and learn. If `halt` says so, return `None`: the same call then goes on."""
+
+    @abc.abstractmethod
+    def take_episodes(self) -> list[Episode]:
+        """Return the episodes that have ended since the last call."""
+
+    @abc.abstractmethod
+    def snapshot(self) -> Snapshot:
+        """Describe the environments, the memory and any half-made collection."""
+
+    @abc.abstractmethod
+    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
+        """Return to `snapshot` and say True, or start new episodes from `seed` and say False."""
+
+
+class Played(NamedTuple):
+    """One evaluation episode."""
+
+    episode: Episode
+    capped: bool
+    """It hadn't ended at the cap."""
+    fingerprint: int
+    """A checksum of its first and last observations."""
+
+
+class Player(abc.ABC):
+    """Plays evaluation episodes in waves, one on each copy, so short ones count no more often."""
+
+    width: int
+    """The most episodes in one wave."""
+    speedup: int = 1
+    """Roughly how many of its steps cost as much as one step of training."""
+
+    @abc.abstractmethod
+    def wave(
+        self,
+        weights: TeamWeights,
+        sample: bool,
+        count: int,
+        cap: int,
+        seed: np.random.SeedSequence,
+        halt: Halt,
+    ) -> list[Played]:
+        """Play `count` episodes of at most `cap` steps. A halted wave gives none."""
+
+    def play(
+        self,
+        weights: TeamWeights,
+        sample: bool,
+        episodes: int,
+        cap: int,
+        seed: np.random.SeedSequence,
+        halt: Halt = lambda: False,
+        seconds: float = math.inf,
+        episode_seconds: float = 0.0,
+    ) -> list[Played]:
+        """Play `episodes`, or those that fit in `seconds`: at least one, unless halted.
+
+        `episode_seconds` is a guess that sizes the first wave.
+        """
+        played: list[Played] = []
+        start = time.perf_counter()
+        while len(played) < episodes:
+            spent = time.perf_counter() - start
+            each = spent / len(played) if played else episode_seconds
+            affordable = max((seconds - spent) / max(each, 1e-9), 0 if played else 1)
+            count = int(min(self.width, episodes - len(played), affordable))
+            wave = count and self.wave(weights, sample, count, cap, spawn(seed, len(played)), halt)
+            if not wave:
+                break
+            played += wave
+        return played

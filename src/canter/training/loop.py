@@ -1,0 +1,227 @@
+"""The one loop: collect and learn, evaluate, checkpoint, until a limit is met."""
+
+import contextlib
+import dataclasses
+import math
+import statistics
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from canter.algorithms.algorithm import Metrics
+from canter.envs.contract import Episode, Snapshot
+from canter.errors import DivergenceError
+from canter.seeds import Stream, spawn
+from canter.training import checkpoint, policy_file
+from canter.training.agent import AgentState
+from canter.training.folder import RunFolder
+from canter.training.interrupts import Interrupts
+from canter.training.place import require_same_spaces
+from canter.training.progress import Callback, Progress, Say
+from canter.training.referee import Candidate, Halted, Referee
+from canter.training.result import Evaluation, Result, StoppedBy, mean_info
+from canter.training.setup import Setup
+from canter.training.spec_file import to_values
+from canter.training.standing import Standing
+from canter.training.team import weights_of
+
+_ROWS_IN_A_SCHEDULE = 500
+_SECONDS_TO_EVALUATE_WHEN_INTERRUPTED = 3.0
+
+
+class Loop:
+    def __init__(
+        self,
+        setup: Setup,
+        folder: RunFolder,
+        interrupts: Interrupts,
+        callbacks: Sequence[Callback],
+        say: Say,
+    ) -> None:
+        self._setup, self._folder, self._interrupts = setup, folder, interrupts
+        self._callbacks, self._say = callbacks, say
+        self._spec, self._team, self._collector = setup.spec, setup.team, setup.collector
+        self._state = self._team.init(spawn(self._spec.seed, Stream.WEIGHTS))
+        self._standing = Standing()
+        self._referee = Referee(self._spec, setup.player, self._standing, self._halt)
+        self._unlogged: list[Episode] = []
+        self._metrics: Metrics = {}
+        self._logged_at = self._saved_at = 0
+        self._deadline = math.inf
+
+    def restore(self, keep_score: bool) -> None:
+        """Go back to the last checkpoint. The best score is kept if it is still comparable."""
+        saved = checkpoint.load(self._folder.checkpoint("last"))
+        require_same_spaces(policy_file.groups_of(saved), self._team.groups, "The environment")
+        weights = policy_file.unpack(saved, weights_of(self._state)).weights
+        learners = checkpoint.unflatten(self._learners(), saved.arrays)["learner"]
+        self._state = {g: AgentState(weights[g], learners[g]) for g in weights}
+        vars(self._standing).update(saved.notes["standing"])
+        self._logged_at = self._saved_at = self._standing.env_steps
+        if (path := self._folder.checkpoint("best")).exists():
+            best = policy_file.unpack(checkpoint.load(path), weights)
+            self._referee.best = best if keep_score else best._replace(score=-math.inf)
+        notes = saved.notes["experience"]
+        arrays = checkpoint.section(saved.arrays, "experience")
+        experience = None if notes is None else Snapshot(notes, arrays)
+        self._say(f"Resuming from step {self._standing.env_steps:,}.")
+        if not self._collector.restore(experience, self._new_episodes_seed()):
+            self._say("The running episodes couldn't be restored, so new ones start.")
+
+    def run(self) -> Result:
+        standing, referee = self._standing, self._referee
+        self._folder.begin(to_values(self._spec), standing.metrics_bytes)
+        self._began = time.perf_counter() - standing.seconds
+        self._deadline = self._began + (self._spec.seconds or math.inf)
+        try:
+            stopped_by = self._train()
+        except BaseException:
+            # The environments are in an unknown state, but what was learnt is worth keeping.
+            if standing.env_steps > self._saved_at:
+                with contextlib.suppress(Exception):
+                    self._save(with_experience=False)
+            raise
+        self._save()
+        self._deadline = math.inf
+        if stopped_by in ("steps", "time"):
+            with contextlib.suppress(Halted):
+                referee.play_off(weights_of(self._state))
+        best = self._save_best()
+        evaluation = referee.measure(best, self._collector.step_seconds, self._out_of_grace)
+        result = Result(
+            stopped_by if self._interrupts.at is None else "interrupt",
+            standing.env_steps,
+            standing.updates,
+            standing.seconds,
+            best.env_steps,
+            evaluation,
+        )
+        self._folder.finish(result)
+        return result
+
+    def _train(self) -> StoppedBy:
+        spec, standing, borrowed = self._spec, self._standing, self._setup.borrowed
+        next_save = time.perf_counter() + spec.checkpoint_every_seconds
+        while not self._halt():
+            due = self._referee.is_due()
+            if due and (borrowed is None or borrowed.between_episodes()):
+                if self._review():
+                    return "stop_at"
+            elif standing.env_steps >= (spec.steps or math.inf):
+                return "steps"
+            else:
+                self._advance(until_episode_ends=due)
+            if time.perf_counter() >= next_save:
+                self._save()
+                next_save = time.perf_counter() + spec.checkpoint_every_seconds
+        return "time" if self._interrupts.at is None else "interrupt"
+
+    def _advance(self, until_episode_ends: bool) -> None:
+        spec, standing, setup = self._spec, self._standing, self._setup
+        assert spec.schedule_steps is not None
+
+        def lendable() -> bool:
+            return self._halt() or bool(setup.borrowed and setup.borrowed.between_episodes())
+
+        lesson = self._collector.advance(
+            self._state,
+            min(1.0, standing.env_steps / spec.schedule_steps),
+            spawn(spec.seed, Stream.TRAINING, standing.collections),
+            lendable if until_episode_ends else self._halt,
+        )
+        episodes = self._collector.take_episodes()
+        standing.count(episodes, spec.evaluation.metric)
+        standing.seconds = time.perf_counter() - self._began
+        self._unlogged += episodes
+        if lesson is None:
+            return
+        if not lesson.finite:
+            raise DivergenceError(
+                f"Learning diverged after step {standing.env_steps:,}: a weight is NaN or "
+                "infinite. Try a lower learning_rate, with observations and rewards normalised."
+            )
+        self._state, self._metrics = lesson.state, lesson.metrics
+        standing.collections += 1
+        standing.env_steps += setup.collection_steps
+        standing.updates += setup.collection_updates
+        gap = max(spec.schedule_steps, standing.env_steps) / _ROWS_IN_A_SCHEDULE
+        if standing.env_steps - self._logged_at >= gap and not self._referee.is_due():
+            self._log()
+        self._call_back()
+
+    def _review(self) -> bool:
+        try:
+            evaluation, met = self._referee.review(weights_of(self._state))
+        except Halted:
+            return False
+        if self._setup.borrowed:
+            self._setup.borrowed.restart_episodes(self._new_episodes_seed())
+        self._log(evaluation)
+        return met
+
+    def _log(self, evaluation: Evaluation | None = None) -> None:
+        standing, episodes = self._standing, self._unlogged
+        standing.seconds = time.perf_counter() - self._began
+        row = {
+            key: getattr(standing, key) for key in ("env_steps", "updates", "seconds", "episodes")
+        }
+        if episodes:
+            row["mean_return"] = statistics.fmean(x.total_reward for x in episodes)
+            row["mean_length"] = statistics.fmean(x.length for x in episodes)
+            row["restarts"] = sum(x.restarted for x in episodes)
+            row |= {f"info/{key}": value for key, value in mean_info(episodes).items()}
+        row |= {key: np.asarray(value).item() for key, value in self._metrics.items()}
+        if evaluation:
+            row["evaluation/mean_return"] = evaluation.mean_return
+            row["evaluation/score"] = evaluation.score
+            row |= {f"evaluation/info/{key}": value for key, value in evaluation.info.items()}
+        standing.metrics_bytes = self._folder.log(row)
+        self._unlogged, self._logged_at = [], standing.env_steps
+
+    def _call_back(self) -> None:
+        spec, standing, best = self._spec, self._standing, self._referee.best
+        spent = standing.env_steps / (spec.steps or math.inf)
+        spent = max(spent, standing.seconds / (spec.seconds or math.inf))
+        scored = best is not None and math.isfinite(best.score)
+        score = (
+            (-best.score if spec.evaluation.minimize else best.score) if best and scored else None
+        )
+        counts = standing.env_steps, standing.updates, standing.seconds
+        progress = Progress(*counts, min(1, spent), standing.recent_return, score, self._setup.envs)
+        for callback in self._callbacks:
+            callback(progress)
+
+    def _save(self, with_experience: bool = True) -> None:
+        standing = self._standing
+        if standing.env_steps > self._logged_at:
+            self._log()
+        standing.seconds = time.perf_counter() - self._began
+        experience = self._collector.snapshot() if with_experience else Snapshot({}, {})
+        notes, arrays = policy_file.pack(self._team, self._referee.untried(weights_of(self._state)))
+        notes["standing"] = dataclasses.asdict(standing)
+        notes["experience"] = experience.notes if with_experience else None
+        arrays |= checkpoint.flatten(self._learners() | {"experience": experience.arrays})
+        self._save_best()
+        checkpoint.save(self._folder.checkpoint("last"), Snapshot(notes, arrays))
+        self._saved_at = standing.env_steps
+
+    def _save_best(self) -> Candidate:
+        best = self._referee.best or self._referee.untried(weights_of(self._state))
+        checkpoint.save(self._folder.checkpoint("best"), policy_file.pack(self._team, best))
+        return best
+
+    def _learners(self) -> dict[str, object]:
+        return {"learner": {group: state.learner for group, state in self._state.items()}}
+
+    def _new_episodes_seed(self) -> np.random.SeedSequence:
+        return spawn(
+            self._spec.seed, Stream.ENVS, 1, self._standing.env_steps, self._standing.episodes
+        )
+
+    def _halt(self) -> bool:
+        return self._interrupts.at is not None or time.perf_counter() >= self._deadline
+
+    def _out_of_grace(self) -> bool:
+        at = self._interrupts.at
+        return at is not None and time.perf_counter() - at > _SECONDS_TO_EVALUATE_WHEN_INTERRUPTED

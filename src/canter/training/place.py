@@ -1,0 +1,118 @@
+"""Where a policy trains or is evaluated: a JAX task, or copies that are stepped."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from canter.envs.build import build_envs
+from canter.envs.contract import Envs
+from canter.envs.naming import absolute, name_of
+from canter.envs.source import resolve
+from canter.envs.spec import EnvSpec
+from canter.errors import InputError
+from canter.spaces.describe import describe_group
+from canter.spaces.group import SOLO, Group
+from canter.tasks.find import as_gymnasium, find_task
+from canter.tasks.task import Task
+from canter.training.compiled import CompiledPlayer
+from canter.training.experience import Player
+from canter.training.spec import Spec
+from canter.training.spec_file import stand_in
+from canter.training.stepped import SteppedPlayer
+from canter.training.task_batch import group_of
+from canter.training.team import Team
+
+EVALUATION_COPIES = 16
+# The settings of an environment that mean something to a JAX task. Any other has it stepped.
+_COMPILED_SETTINGS = {"id", "kwargs", "num_envs"}
+# These define what a raw observation is, so a held-out environment has them too.
+_INHERITED_SETTINGS = ("wrappers", "frame_skip", "drop_observations", "episode_ends")
+
+
+class Place:
+    """An environment as the user gave it, by name in `spec` or as the object `live`."""
+
+    def __init__(self, spec: EnvSpec, live: Any = None) -> None:
+        if live is None and spec.id is None:
+            raise InputError("env: give an id, 'package.module:Name' or 'file.py:Name'.")
+        given = spec.id if live is None else live
+        self.spec, self.task = spec, None
+        if spec.model_dump(exclude_defaults=True).keys() <= _COMPILED_SETTINGS:
+            self.task = find_task(given, spec.kwargs)
+        if factory := as_gymnasium(given, spec.kwargs):
+            self.spec = spec.replace(kwargs={})
+            self.source, name = resolve(factory, self.spec), _task_name(given)
+        else:
+            self.source = resolve(live, spec)
+            name = self.source.id
+        self.id = name or stand_in(live)
+
+    def open(
+        self,
+        stack: contextlib.ExitStack,
+        num_envs: int,
+        seed: np.random.SeedSequence,
+        workers: int | None,
+        first_index: int = 0,
+    ) -> Task | Envs:
+        """Return the task, or copies that `stack` closes: `num_envs`, unless the user chose."""
+        if self.task:
+            return self.task
+        count = self.spec.num_envs or self.source.num_envs or num_envs
+        envs = build_envs(self.source, self.spec, count, seed, workers, first_index)
+        return stack.enter_context(envs)
+
+
+def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) -> Place:
+    """Return where a run is evaluated: the run's own environment, changed or not, or another."""
+    own = spec.evaluation.env or EnvSpec()
+    changes = {name: getattr(own, name) for name in own.model_dump(exclude_defaults=True)}
+    if own.id or evaluation_env is not None:
+        inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
+        return Place(EnvSpec.parse(inherited | changes), evaluation_env)
+    changes = {"num_envs": None} | changes | {"kwargs": spec.env.kwargs | own.kwargs}
+    place = Place(spec.env.replace(**changes), env)
+    if place.source.borrowed and spec.evaluation.env:
+        raise InputError(
+            "evaluation.env changes the settings of a live environment, which is never copied. "
+            "Give its class or a factory, or give evaluation an environment of its own."
+        )
+    return place
+
+
+def player_for(team: Team, world: Task | Envs) -> Player:
+    require_same_spaces(team.groups, groups_in(world), "The evaluation environment")
+    return SteppedPlayer(team, world) if isinstance(world, Envs) else CompiledPlayer(team, world)
+
+
+def groups_in(world: Task | Envs) -> dict[str, Group]:
+    return world.groups if isinstance(world, Envs) else {SOLO: group_of(world)}
+
+
+def require_same_spaces(known: Mapping[str, Group], new: Mapping[str, Group], subject: str) -> None:
+    if known.keys() != new.keys():
+        raise InputError(f"{subject} has the agents {list(new)}, but the policy has {list(known)}.")
+    for name in known:
+        ours, theirs = describe_group(known[name]), describe_group(new[name])
+        for key in ("observation_space", "action_space"):
+            if _layout(ours[key], key) != _layout(theirs[key], key):
+                raise InputError(
+                    f"{subject} has the {key} {getattr(new[name], key)}, "
+                    f"but the policy's is {getattr(known[name], key)}."
+                )
+
+
+def _layout(description: Any, key: str) -> Any:
+    """Leave out an observation's bounds, which often come from the data, held out or not."""
+    if isinstance(description, list):
+        return [_layout(part, key) for part in description]
+    if not isinstance(description, dict):
+        return description
+    loose = ("low", "high") if key == "observation_space" and "shape" in description else ()
+    return {name: _layout(part, key) for name, part in description.items() if name not in loose}
+
+
+def _task_name(given: Any) -> str | None:
+    return absolute(given) if isinstance(given, str) else name_of(given)

@@ -1,0 +1,45 @@
+"""A policy in a checkpoint: its weights, and enough notes to rebuild it without importing any."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from canter.algorithms.names import parse_algorithm
+from canter.envs.contract import Snapshot
+from canter.spaces.describe import describe_group, rebuild_group
+from canter.spaces.group import Group
+from canter.training import checkpoint
+from canter.training.referee import Candidate
+from canter.training.spec_file import to_values
+from canter.training.team import Team, weights_of
+from canter.transforms.names import dump_transform, parse_transform
+
+
+def pack(team: Team, candidate: Candidate) -> Snapshot:
+    notes = {
+        "groups": {name: describe_group(group) for name, group in team.groups.items()},
+        "algorithm": to_values(team.algorithm),
+        "transforms": [dump_transform(one, lambda _: None) for one in team.transforms],
+        "sample": candidate.sample,
+        "env_steps": candidate.env_steps,
+        "score": float(candidate.score),
+    }
+    return Snapshot(notes, checkpoint.flatten({"weights": candidate.weights}))
+
+
+def unpack(saved: Snapshot, template: object) -> Candidate:
+    weights = checkpoint.unflatten({"weights": template}, saved.arrays)["weights"]
+    return Candidate(weights, *(saved.notes[key] for key in ("sample", "env_steps", "score")))
+
+
+def groups_of(saved: Snapshot) -> dict[str, Group]:
+    return {name: rebuild_group(group) for name, group in saved.notes["groups"].items()}
+
+
+def read_policy(path: Path, parts: Sequence[type]) -> tuple[Team, Candidate]:
+    saved = checkpoint.load(path)
+    team = Team(
+        groups_of(saved),
+        parse_algorithm(saved.notes["algorithm"], parts),
+        [parse_transform(one, parts) for one in saved.notes["transforms"]],
+    )
+    return team, unpack(saved, weights_of(team.shapes()))

@@ -1,0 +1,192 @@
+"""Choosing the best checkpoint and judging `stop_at`, so that luck decides neither.
+
+Choosing, confirming and measuring each have their own episodes. Everything but the size of the
+last follows from counts of steps, never from a timing, so a rerun chooses the same checkpoint.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from canter.errors import InputError, nearest
+from canter.seeds import Stream, spawn
+from canter.training.experience import Halt, Played, Player
+from canter.training.result import Evaluation, mean_info, measure
+from canter.training.spec import Spec
+from canter.training.standing import Standing
+from canter.training.team import TeamWeights
+
+RESULT_EPISODES = 100
+_RESULT_SECONDS = 30.0
+_CONFIRMATION_ROUNDS = 3
+# Steps of training for each step of periodic evaluation. A target is worth looking for more often.
+_TRAINING_SHARE, _TRAINING_SHARE_WITH_TARGET = 16, 3
+
+
+class Halted(Exception):
+    """The run was asked to stop in the middle of an evaluation."""
+
+
+class Candidate(NamedTuple):
+    weights: TeamWeights
+    sample: bool
+    env_steps: int
+    score: float = -math.inf
+    """On the periodic episodes, signed so that more is better."""
+
+
+class Referee:
+    def __init__(self, spec: Spec, player: Player, standing: Standing, halt: Halt) -> None:
+        assert spec.schedule_steps is not None
+        self._spec, self._rules, self._horizon = spec, spec.evaluation, spec.schedule_steps
+        self._player, self._standing, self._halt = player, standing, halt
+        self._sign = -1 if self._rules.minimize else 1
+        self._steps_played = 0
+        self._evaluated_length = 0.0
+        self.best: Candidate | None = None
+
+    def is_due(self) -> bool:
+        standing, targeted = self._standing, self._spec.stop_at is not None
+        if every := self._rules.every_steps:
+            return standing.env_steps // every > standing.evaluated_at // every
+        cost = standing.evaluation_steps or self._periodic_episodes() * self._length()
+        share = _TRAINING_SHARE_WITH_TARGET if targeted else _TRAINING_SHARE
+        gap = max(share * cost / self._player.speedup, self._horizon / (500 if targeted else 100))
+        return standing.env_steps - standing.evaluated_at >= gap
+
+    def review(self, weights: TeamWeights) -> tuple[Evaluation, bool]:
+        """Evaluate, keep `weights` if they are the best yet, and say whether `stop_at` is met."""
+        standing, self._steps_played = self._standing, 0
+        # Every review plays the same episodes, so that scores differ by the policy alone.
+        seed = spawn(self._spec.seed, Stream.SELECTION, 0)
+        played, sample = self._try_both_ways(weights, self._periodic_episodes(), seed)
+        candidate = Candidate(weights, sample, standing.env_steps, self._scores(played).mean())
+        met = self._meets_target(candidate)
+        if met or self.best is None or candidate.score >= self.best.score:
+            self.best = candidate
+        standing.evaluated_at, standing.evaluation_steps = standing.env_steps, self._steps_played
+        return Evaluation.of(played, self._rules.metric, sample), met
+
+    def play_off(self, weights: TeamWeights) -> None:
+        """Set the last weights against the best, which may owe its place to a few episodes."""
+        entrants = [self.untried(weights)]
+        if self.best and self.best.env_steps != self._standing.env_steps:
+            entrants.append(self.best)
+        elif self._rules.deterministic is not None or not self._standing.recent:
+            self.best = self.best or entrants[0]
+            return
+        affordable = self._player.speedup * self._standing.env_steps / 25 / self._length()
+        most = max(RESULT_EPISODES, 4 * self._player.width)
+        episodes = max(self._periodic_episodes(), min(most, int(affordable)))
+        seed, ranked = spawn(self._spec.seed, Stream.SELECTION, 1), []
+        for entrant in entrants:
+            played, sample = self._try_both_ways(entrant.weights, episodes, seed)
+            ranked.append((self._scores(played).mean(), entrant._replace(sample=sample)))
+        winner = max(ranked, key=lambda pair: pair[0])[1]
+        # The winner takes over the record, so that after a resume only a better score replaces it.
+        self.best = winner._replace(score=self.best.score if self.best else winner.score)
+
+    def untried(self, weights: TeamWeights) -> Candidate:
+        """Return the present weights, acting the way that has been best so far."""
+        asked = self._rules.deterministic
+        sample = bool(self.best and self.best.sample) if asked is None else not asked
+        return Candidate(weights, sample, self._standing.env_steps)
+
+    def measure(self, best: Candidate, step_seconds: float, halt: Halt) -> Evaluation | None:
+        """Evaluate `best` on episodes that had no part in choosing it."""
+        rules, standing = self._rules, self._standing
+        wanted = rules.episodes or RESULT_EPISODES
+        played = self._player.play(
+            best.weights,
+            best.sample,
+            wanted,
+            rules.max_episode_steps,
+            spawn(self._spec.seed, Stream.RESULT),
+            halt,
+            seconds=math.inf if rules.episodes else max(_RESULT_SECONDS, standing.seconds / 4),
+            episode_seconds=step_seconds * (self._evaluated_length or self._length()),
+        )
+        notes = []
+        if len(played) < wanted:
+            why = "the run was interrupted" if halt() else "they are slow (evaluation.episodes)"
+            notes.append(f"Only {len(played)} of {wanted} episodes were played, because {why}.")
+        return Evaluation.of(played, rules.metric, best.sample, notes) if played else None
+
+    def _meets_target(self, candidate: Candidate) -> bool:
+        """Say whether, on new episodes, the mean less two standard errors reaches `stop_at`."""
+        if self._spec.stop_at is None or candidate.score < self._sign * self._spec.stop_at:
+            return False
+        target, scores = self._sign * self._spec.stop_at, np.zeros(0)
+        episodes = max(2, min(self._rules.episodes or 32, 32), self._player.width)
+        for attempt in range(_CONFIRMATION_ROUNDS + 1):
+            seed = spawn(self._spec.seed, Stream.CONFIRMATION, candidate.env_steps, attempt)
+            cap = self._rules.max_episode_steps
+            played = self._play(candidate.weights, candidate.sample, episodes, cap, seed)
+            scores = np.concatenate([scores, self._scores(played)])
+            if scores.mean() - 2 * _standard_error(scores) >= target:
+                return True
+            if scores.mean() < target or len(scores) >= 512:
+                break
+            episodes = len(scores)
+        return False
+
+    def _try_both_ways(
+        self, weights: TeamWeights, episodes: int, seed: np.random.SeedSequence
+    ) -> tuple[list[Played], bool]:
+        """Play the likeliest actions, and sample too if training suggests that it does better."""
+        rules, standing = self._rules, self._standing
+        # A policy that loops for ever would otherwise play to the full cap at every review.
+        longest = standing.longest_episode or rules.max_episode_steps
+        cap = min(rules.max_episode_steps, max(2_000, 10 * longest))
+        sample = rules.deterministic is False
+        played = self._play(weights, sample, episodes, cap, seed)
+        self._check_metric(played)
+        if rules.deterministic is None and standing.recent:
+            scores = self._scores(played)
+            training = self._sign * np.array([row[2] for row in standing.recent])
+            if _clearly_above(training, scores) or any(one.capped for one in played):
+                sampled = self._play(weights, True, episodes, cap, seed)
+                if sample := _clearly_above(self._scores(sampled), scores):
+                    played = sampled
+        lengths = [rules.max_episode_steps if x.capped else x.episode.length for x in played]
+        self._evaluated_length = float(np.mean(lengths))
+        return played, sample
+
+    def _play(
+        self, weights: TeamWeights, sample: bool, count: int, cap: int, seed: np.random.SeedSequence
+    ) -> list[Played]:
+        played = self._player.play(weights, sample, count, cap, seed, self._halt)
+        if len(played) < count:
+            raise Halted
+        self._steps_played += sum(one.episode.length for one in played)
+        return played
+
+    def _scores(self, played: Sequence[Played]) -> np.ndarray:
+        return self._sign * np.array([measure(x.episode, self._rules.metric) for x in played])
+
+    def _check_metric(self, played: Sequence[Played]) -> None:
+        """Refuse a misspelt metric. One that is merely absent may be a rare event."""
+        metric = self._rules.metric
+        known = {"return", *self._standing.info_keys, *mean_info([x.episode for x in played])}
+        if metric not in known and (hint := nearest(metric, known, cutoff=0.8)):
+            raise InputError(f"evaluation.metric: no episode's info has {metric!r}.{hint}")
+
+    def _length(self) -> float:
+        return self._standing.recent_length or self._rules.max_episode_steps
+
+    def _periodic_episodes(self) -> int:
+        if self._rules.periodic_episodes or self._player.speedup > 1:
+            return self._rules.periodic_episodes or self._player.width
+        steps = max(self._horizon / 100, min(2_000, self._horizon / 4))
+        return int(np.clip(steps / self._length(), 1, 10))
+
+
+def _standard_error(scores: np.ndarray) -> float:
+    return float(scores.std(ddof=1) / math.sqrt(len(scores))) if len(scores) > 1 else 0.0
+
+
+def _clearly_above(these: np.ndarray, those: np.ndarray) -> bool:
+    doubt = 2 * math.hypot(_standard_error(these), _standard_error(those))
+    return bool(these.mean() - those.mean() > doubt)

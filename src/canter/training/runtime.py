@@ -1,0 +1,43 @@
+"""How Canter sets up JAX."""
+
+import functools
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import platformdirs
+
+from canter.spaces.trees import Array
+
+_CACHE_BYTES = 2**30
+
+
+@functools.cache
+def configure() -> None:
+    """Turn on the compilation cache, unless the user has their own, and dispatch calls directly."""
+    # Handing each small call to another thread halves the speed of a loop that steps from Python.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+        return
+    root = os.environ.get("CANTER_CACHE_DIR") or platformdirs.user_cache_dir("canter")
+    folder = Path(root) / "compiled"
+    try:
+        # Whoever can write there can run code in this process.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError:
+        return  # A read-only home costs a compilation, not the run.
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def draw_keys(seed: np.random.SeedSequence, count: int) -> np.ndarray:
+    """Return the bits of `count` random keys. NumPy draws them, since an eager split compiles."""
+    return np.random.default_rng(seed).integers(2**32, size=(count, 2), dtype=np.uint32)
+
+
+def as_key(bits: Array) -> Array:
+    """Make a JAX key of one row of `draw_keys`. Philox compiles and runs faster than Threefry."""
+    return jax.random.wrap_key_data(bits, impl="philox4x32")

@@ -1,0 +1,79 @@
+"""From a spec to the parts of a run. Bad input is refused here, before anything is written."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+from canter.envs.contract import Envs
+from canter.errors import InputError
+from canter.seeds import Stream, spawn
+from canter.spaces.group import SOLO
+from canter.training.compiled import CompiledCollector
+from canter.training.experience import Collector, Player
+from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in, player_for
+from canter.training.spec import Spec
+from canter.training.stepped import SteppedCollector
+from canter.training.team import Team
+
+
+@dataclass(frozen=True)
+class Setup:
+    spec: Spec
+    """With every default resolved."""
+    team: Team
+    collector: Collector
+    player: Player
+    envs: Envs | None
+    borrowed: SteppedCollector | None
+    """The collector, where evaluation must borrow its environments."""
+    collection_steps: int
+    collection_updates: int
+
+
+def set_up(
+    stack: contextlib.ExitStack, spec: Spec, env: Any = None, evaluation_env: Any = None
+) -> Setup:
+    """Build a run's parts. `env` and `evaluation_env` are objects that the spec can't name."""
+    place = Place(spec.env, env)
+    budget, seed = spec.algorithm.budget(bool(place.task)), spawn(spec.seed, Stream.ENVS, 0)
+    world = place.open(stack, budget.num_envs, seed, spec.workers)
+    envs = world if isinstance(world, Envs) else None
+    num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
+    groups = groups_in(world)
+    if list(groups) != [SOLO]:
+        raise InputError(
+            "Canter can't train several agents yet. `canter.make_envs` and `canter check` run them."
+        )
+    draft = Team(groups, spec.algorithm, spec.all_transforms()).agents[SOLO]
+    algorithm = spec.algorithm.resolve(draft.spaces, envs is None, num_envs)
+    algorithm = algorithm.replace(parameter_mask=draft.parameter_mask)
+    team = Team(groups, algorithm, spec.all_transforms())
+    collector: Collector
+    if isinstance(world, Envs):
+        collector = SteppedCollector(team, world)
+    else:
+        collector = CompiledCollector(team, world, num_envs, seed)
+
+    evaluation, borrowed = spec.evaluation, None
+    held_out = evaluation_place(spec, env, evaluation_env)
+    if place.source.borrowed and (evaluation.env is None or evaluation_env is env):
+        assert isinstance(collector, SteppedCollector)
+        borrowed, player = collector, player_for(team, world)
+    else:
+        copies, seed = min(num_envs, EVALUATION_COPIES), spawn(spec.seed, Stream.SELECTION)
+        player = player_for(team, held_out.open(stack, copies, seed, spec.workers, num_envs))
+    if evaluation.env and (evaluation.env.id or evaluation_env is not None):
+        evaluation = evaluation.replace(env=evaluation.env.replace(id=held_out.id))
+
+    steps = spec.steps or (None if spec.seconds else budget.steps)
+    resolved = spec.replace(
+        env=spec.env.replace(id=place.id, num_envs=num_envs),
+        algorithm=algorithm,
+        steps=steps,
+        schedule_steps=spec.schedule_steps or steps or budget.steps,
+        evaluation=evaluation,
+    )
+    plan = algorithm.plan()
+    size = plan.rollout_steps * num_envs
+    updates = plan.epochs * sum(plan.minibatches(size * len(g.agents)) for g in groups.values())
+    return Setup(resolved, team, collector, player, envs, borrowed, size, updates)

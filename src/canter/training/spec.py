@@ -1,0 +1,91 @@
+"""A spec: everything that decides a run. Only `env` is required."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainSerializer, SerializeAsAny, ValidationInfo
+
+from canter.algorithms.algorithm import Algorithm
+from canter.algorithms.names import DEFAULT, parse_algorithm
+from canter.envs.naming import load_name, name_of
+from canter.envs.spec import EnvSpec
+from canter.settings import Settings
+from canter.transforms.names import dump_transform, parse_transform
+from canter.transforms.normalize import NormalizeObservations, NormalizeRewards
+from canter.transforms.transform import Transform
+
+
+def _parse_algorithm(value: Any, info: ValidationInfo) -> Algorithm:
+    return parse_algorithm(value, info.context or ())
+
+
+def _parse_transform(value: Any, info: ValidationInfo) -> Transform:
+    return parse_transform(value, info.context or (), load_name)
+
+
+NamedAlgorithm = Annotated[SerializeAsAny[Algorithm], BeforeValidator(_parse_algorithm)]
+NamedTransform = Annotated[
+    Transform,
+    BeforeValidator(_parse_transform),
+    PlainSerializer(lambda transform: dump_transform(transform, name_of)),
+]
+
+
+class EvaluationSpec(Settings):
+    """How the best checkpoint is chosen, and how the result is measured."""
+
+    episodes: int | None = Field(None, ge=1, le=1_000_000)
+    """Episodes behind the result; by default 100, or fewer where those would take over 30 s."""
+    env: EnvSpec | None = None
+    """Where to evaluate, such as on held-out data; without an `id`, changes to the run's `env`."""
+    deterministic: bool | None = None
+    """Whether to take the likeliest action; by default yes, unless sampling is clearly better."""
+    metric: str = "return"
+    """The measure: `return`, a number in `info` summed over the episode, or its `KEY.last`."""
+    minimize: bool = False
+    """Whether less of the metric is better."""
+    every_steps: int | None = Field(None, ge=1)
+    """Steps between periodic evaluations; by default from the steps that one takes."""
+    periodic_episodes: int | None = Field(None, ge=1, le=1_000_000)
+    """Episodes in a periodic evaluation; by default 10, fewer if long, or 128 on a JAX task."""
+    max_episode_steps: int = Field(50_000, ge=1, le=100_000_000)
+    """The cap at which an evaluation episode is cut off."""
+
+
+class Spec(Settings):
+    """A run's settings."""
+
+    env: EnvSpec
+    """The environment."""
+    algorithm: NamedAlgorithm = Field(default_factory=lambda: parse_algorithm(DEFAULT))
+    """An algorithm's name, or its settings."""
+    transforms: tuple[NamedTransform, ...] = ()
+    """Transforms between the environment and the policy, which is saved with them."""
+    normalize_observations: bool = True
+    """Whether observations are standardised by running statistics, after `transforms`."""
+    normalize_rewards: bool = True
+    """Whether the rewards that are learnt from are scaled. Reported returns never are."""
+    steps: int | None = Field(None, ge=1)
+    """Stop after this many steps, summed over the copies and rounded up to a whole collection."""
+    seconds: float | None = Field(None, gt=0)
+    """Stop after training for this long."""
+    stop_at: float | None = None
+    """Stop when new episodes show that the metric has reached this."""
+    schedule_steps: int | None = Field(None, ge=1)
+    """The horizon of schedules, which then hold; by default the `steps` that the run began with."""
+    seed: int = Field(0, ge=0)
+    """The seed of every random stream."""
+    workers: int | None = Field(None, ge=0, le=1_024)
+    """Processes that step environments beside this one; by default from the cost of a step."""
+    evaluation: EvaluationSpec = EvaluationSpec()
+    """How the policy is judged."""
+    checkpoint_every_seconds: float = Field(30.0, ge=0)
+    """The most training that a killed run loses."""
+
+    def all_transforms(self) -> list[Transform]:
+        """Return `transforms`, then the normalisers that are on and not among them already."""
+        wanted = [
+            (self.normalize_observations, NormalizeObservations()),
+            (self.normalize_rewards, NormalizeRewards(gamma=self.algorithm.gamma)),
+        ]
+        given = {type(transform) for transform in self.transforms}
+        return [*self.transforms, *(one for on, one in wanted if on and type(one) not in given)]

@@ -1,0 +1,168 @@
+"""Experience from environments that are stepped from Python."""
+
+import time
+import zlib
+from typing import Any
+
+import jax
+import numpy as np
+
+from canter.envs.contract import Envs, Episode, Snapshot
+from canter.envs.recorder import Recorder
+from canter.seeds import spawn
+from canter.spaces.transition import Transition
+from canter.spaces.trees import Array, tree_leaves
+from canter.training.actor import Actor
+from canter.training.checkpoint import flatten, section, unflatten
+from canter.training.experience import Collector, Halt, Lesson, Played, Player
+from canter.training.runtime import as_key, draw_keys
+from canter.training.team import Sights, Team, TeamState, TeamWeights, weights_of
+
+
+class SteppedCollector(Collector):
+    def __init__(self, team: Team, envs: Envs) -> None:
+        self.envs, self._team = envs, team
+        self._steps = team.algorithm.plan().rollout_steps
+        self._recorder = Recorder(envs, self._steps)
+        self._actor = Actor(team, records=True)
+        self._update = jax.jit(lambda *rest, bits: team.update(*rest, as_key(bits)))
+        self._sights = _sights(envs)
+        self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
+        self._records: Any = None
+        self._time = 0
+        self._episodes: list[Episode] = []
+
+    def advance(
+        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
+    ) -> Lesson | None:
+        keys = draw_keys(seed, self._steps + 1)
+        envs, recorder, actor = self.envs, self._recorder, self._actor
+        actor.use(weights_of(state))
+        buffers = jax.tree.leaves(self._records)
+        begun, stepping = self._time, 0.0
+        for t in range(begun, self._steps):
+            recorder.before(t)
+            actions, self._memory, records = actor(self._memory, self._sights, keys[t], True)
+            if not buffers:
+                buffers = self._allocate(records)
+            for buffer, array in zip(buffers, jax.tree_util.tree_leaves(records), strict=True):
+                if buffer.size:
+                    buffer[t] = array
+            start = time.perf_counter()
+            self._episodes += envs.step(actions)
+            stepping += time.perf_counter() - start
+            recorder.after(t, actions)
+            self._time = t + 1
+            self.step_seconds = stepping / ((t + 1 - begun) * envs.num_envs)
+            if halt():
+                return None
+        memories = self._before, self._memory
+        state, self._memory, metrics, finite = self._update(
+            self._team.numbers, state, *memories, self._rollouts(), progress, bits=keys[-1]
+        )
+        self._before, self._time = self._memory, 0
+        # Waiting for the result also keeps the next collection from overwriting what is being read.
+        return Lesson(state, metrics, bool(finite))
+
+    def between_episodes(self) -> bool:
+        """Say whether the first copy has just ended an episode."""
+        return self._time > 0 and all(frame.first[0].any() for frame in self.envs.frames.values())
+
+    def restart_episodes(self, seed: np.random.SeedSequence) -> None:
+        """Cut off the running episodes and start new ones, after evaluation borrowed the copies."""
+        for rollout in self._recorder.transitions.values():
+            rollout.truncated[self._time - 1] |= ~rollout.terminated[self._time - 1]
+        self.envs.reset(seed)
+
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._episodes = self._episodes, []
+        return episodes
+
+    def snapshot(self) -> Snapshot:
+        notes, arrays = self.envs.snapshot()
+        own = {"before": self._before, "memory": self._memory, "envs": arrays}
+        if self._time:
+            own["rollouts"] = jax.tree.map(lambda x: x[: self._time], self._rollouts())
+        return Snapshot({"time": self._time, "envs": notes}, flatten(own))
+
+    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
+        if snapshot is None or "envs" not in snapshot.notes:
+            self.envs.reset(seed)
+            return False
+        notes, arrays = snapshot
+        if not self.envs.restore(Snapshot(notes["envs"], section(arrays, "envs")), seed):
+            return False
+        self._before = unflatten(self._before, section(arrays, "before"))
+        self._memory = unflatten(self._memory, section(arrays, "memory"))
+        self._time = notes["time"]
+        if self._time:
+            self._allocate(self._record_shapes())
+            for name, buffer in flatten(self._rollouts()).items():
+                buffer[: self._time] = arrays[f"rollouts/{name}"]
+        return True
+
+    def _record_shapes(self) -> Any:
+        team, key = self._team, as_key(np.zeros(2, np.uint32))
+        inputs = team.numbers, weights_of(team.shapes()), self._memory, self._sights, key
+        return jax.eval_shape(lambda *inputs: team.act(*inputs, sample=True)[2], *inputs)
+
+    def _allocate(self, records: Any) -> list[Array]:
+        self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)
+        return jax.tree.leaves(self._records)
+
+    def _rollouts(self) -> dict[str, Transition]:
+        rollouts = self._recorder.transitions
+        return {name: rollouts[name]._replace(**self._records[name]._asdict()) for name in rollouts}
+
+
+class SteppedPlayer(Player):
+    def __init__(self, team: Team, envs: Envs) -> None:
+        self._team, self._envs = team, envs
+        self._actor = Actor(team, records=False)
+        self.width = envs.num_envs
+
+    def wave(
+        self,
+        weights: TeamWeights,
+        sample: bool,
+        count: int,
+        cap: int,
+        seed: np.random.SeedSequence,
+        halt: Halt,
+    ) -> list[Played]:
+        envs, sights = self._envs, _sights(self._envs)
+        self._actor.use(weights)
+        envs.reset(spawn(seed, 0))
+        keys = draw_keys(spawn(seed, 1), cap if sample else 1)
+        memory = self._team.init_memory(self.width)
+        starts = [self._checksum("view", copy, 0) for copy in range(count)]
+        active, played = np.arange(self.width) < count, {}
+
+        def finish(episode: Episode, capped: bool) -> None:
+            copy = episode.copy
+            played[copy] = Played(episode, capped, self._checksum("next_view", copy, starts[copy]))
+            active[copy] = False
+
+        for t in range(cap):
+            actions, memory, _ = self._actor(memory, sights, keys[t if sample else 0], sample)
+            for episode in envs.step(actions, active):
+                finish(episode, capped=False)
+            if len(played) == count:
+                break
+            if halt():
+                return []
+        else:
+            for episode in envs.unfinished():
+                if active[episode.copy]:
+                    finish(episode, capped=True)
+        return [played[copy] for copy in range(count)]
+
+    def _checksum(self, field: str, copy: int, checksum: int) -> int:
+        for frame in self._envs.frames.values():
+            for array in tree_leaves(getattr(frame, field).obs):
+                checksum = zlib.crc32(array[copy].tobytes(), checksum)
+        return checksum
+
+
+def _sights(envs: Envs) -> Sights:
+    return {name: (frame.view, frame.first) for name, frame in envs.frames.items()}

@@ -1,0 +1,129 @@
+"""Copies of a JAX task as pure functions, in the shapes that `Envs` gives."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+
+from canter.envs.contract import Episode
+from canter.errors import EnvError
+from canter.spaces.group import Group
+from canter.spaces.leaves import assemble, choice_sizes, leaves
+from canter.spaces.transition import Transition, View
+from canter.spaces.trees import Array, Tree, at
+from canter.tasks.task import Task
+from canter.training.agent import where
+
+
+class Tally(NamedTuple):
+    """Each copy's episode so far."""
+
+    total_reward: Array
+    length: Array
+    info: dict[str, Array]
+
+    def episodes(self, ended: np.ndarray) -> list[Episode]:
+        """Return the episodes where `ended`, whose last axis is the copy."""
+        picked = jax.tree.map(lambda x: np.asarray(x)[ended].tolist(), self)
+        infos = [
+            {key: values[i] for key, values in picked.info.items()} for i in range(ended.sum())
+        ]
+        copies = np.nonzero(ended)[-1].tolist()
+        return list(map(Episode, copies, picked.total_reward, picked.length, infos))
+
+
+class Copies(NamedTuple):
+    state: Tree
+    view: View
+    first: Array
+    tally: Tally
+
+
+def group_of(task: Task) -> Group:
+    space, declared = task.observation_space, getattr(task, "parameter_mask", None)
+    return Group(
+        space,
+        task.action_space,
+        masked=isinstance(space, spaces.Dict) and "action_mask" in space.spaces,
+        parameter_mask=None if declared is None else tuple(map(tuple, np.int_(declared).tolist())),
+    )
+
+
+class TaskBatch:
+    def __init__(self, task: Task, num_envs: int) -> None:
+        self.task, self.num_envs, self.group = task, num_envs, group_of(task)
+        fields = ["reward", *(leaf.name("obs") for leaf in leaves(task.observation_space))]
+        self.fault_texts = [f"{field} is NaN or infinite" for field in fields]
+        self.fault_texts += ["its mask leaves no legal action"] * self.group.masked
+
+    def reset(self, key: Array) -> Copies:
+        state, view = self._start(key)
+        action = self._map(self.task.action_space, lambda leaf: jnp.zeros((1, 1, *leaf.shape)), 0)
+        one = jax.tree.map(lambda x: x[0], (state, action))
+        info = jax.eval_shape(self.task.step, *one, key)[1][-1]
+        zero = jnp.zeros(self.num_envs, jnp.float32)
+        numbers = [name for name, value in info.items() if getattr(value, "shape", None) == ()]
+        sums = {name + kind: zero for name in numbers for kind in ("", ".last")}
+        first = jnp.ones((self.num_envs, 1), bool)
+        return Copies(state, view, first, Tally(zero, zero.astype(jnp.int32), sums))
+
+    def step(self, copies: Copies, action: Tree, key: Array) -> tuple[Copies, Transition, Tally]:
+        """Step, and reset the copies that end. The tally returned is from before that reset."""
+        step_key, reset_key = jax.random.split(key)
+        space = self.task.action_space
+        own = self._map(space, lambda leaf: at(action, leaf.path), 0)
+        keys = jax.random.split(step_key, self.num_envs)
+        state, (obs, *outcome, info) = jax.vmap(self.task.step)(copies.state, own, keys)
+        reward, terminated, truncated = (
+            x.reshape(self.num_envs).astype(dtype)
+            for x, dtype in zip(outcome, (jnp.float32, bool, bool), strict=True)
+        )
+        sums = dict(copies.tally.info)
+        for name in sums.keys() & info.keys():
+            value = jnp.nan_to_num(info[name].astype(jnp.float32), nan=0, posinf=0, neginf=0)
+            sums |= {name: sums[name] + value, f"{name}.last": value}
+        tally = Tally(copies.tally.total_reward + reward, copies.tally.length + 1, sums)
+        view, ended, present = self._view(obs), terminated | truncated, jnp.ones_like(copies.first)
+        fresh = *self._start(reset_key), jax.tree.map(jnp.zeros_like, tally)
+        state, next_view, next_tally = where(ended, fresh, (state, view, tally))
+        flags = terminated[:, None], truncated[:, None], copies.first, present, present
+        transition = Transition(copies.view, action, reward[:, None], view, *flags)
+        return Copies(state, next_view, ended[:, None], next_tally), transition, tally
+
+    def faults(self, rollout: Transition) -> Array:
+        """Return `bool[..., env, fault]`: the ways in which each row broke the contract."""
+        rows, found = rollout.reward.shape[:-1], [~jnp.isfinite(rollout.reward[..., 0])]
+        for leaf in leaves(self.task.observation_space):
+            both = jnp.stack([at(v.obs, leaf.path) for v in (rollout.view, rollout.next_view)], -1)
+            found.append(~jnp.isfinite(both).reshape(*rows, -1).all(-1))
+        if rollout.view.mask is not None:
+            ends = np.cumsum(choice_sizes(self.task.action_space))[:-1]
+            stuck = [~part.any(-1) for part in jnp.split(rollout.view.mask[..., 0, :], ends, -1)]
+            found.append(jnp.stack(stuck).any(0))
+        return jnp.stack(found, -1)
+
+    def raise_faults(self, faults: np.ndarray) -> None:
+        """Raise for the earliest of `faults`, if there is one."""
+        if faults.any():
+            *_, copy, fault = np.argwhere(faults)[0]
+            raise EnvError(f"Copy {copy} of the environment: {self.fault_texts[fault]}.")
+
+    def _start(self, key: Array) -> tuple[Tree, View]:
+        state, obs = jax.vmap(self.task.reset)(jax.random.split(key, self.num_envs))
+        return state, self._view(obs)
+
+    def _view(self, obs: Tree) -> View:
+        obs = self._map(self.task.observation_space, lambda leaf: at(obs, leaf.path), None)
+        if not self.group.masked:
+            return View(obs)
+        parts = [x.reshape(self.num_envs, 1, -1) != 0 for x in jax.tree.leaves(obs["action_mask"])]
+        return View(obs, jnp.concatenate(parts, -1))
+
+    @staticmethod
+    def _map(space: spaces.Space, read: Tree, agent: int | None) -> Tree:
+        """Read each leaf in its space's type, taking out the axis of `agent`, or adding one."""
+        dtype = jax.dtypes.canonicalize_dtype
+        arrays = (read(leaf)[:, agent].astype(dtype(leaf.space.dtype)) for leaf in leaves(space))
+        return assemble(space, arrays)
