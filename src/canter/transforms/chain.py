@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +22,7 @@ def numpy_scan(
     """Do what `jax.lax.scan` does, in NumPy."""
     ys = []
     for t in range(len(next(tree_leaves(xs)))):
-        carry, y = step(carry, tree_map(lambda x, t=t: x[t], xs))
+        carry, y = step(carry, tree_map(itemgetter(t), xs))
         ys.append(y)
     return carry, tree_map(lambda *rows: np.stack(rows), *ys)
 
@@ -33,6 +34,7 @@ class _Link(NamedTuple):
     key: str
     observation_space: Space
     action_space: Space
+    output_space: Space
     memory: Tree
     tally: Tree
 
@@ -41,7 +43,12 @@ class _Link(NamedTuple):
         return f"{self.key}_tally"
 
     def context(self, xp: Any, statistics: State) -> Context:
-        return Context(xp, self.observation_space, self.action_space, statistics.get(self.key))
+        spaces = self.observation_space, self.action_space, self.output_space
+        return Context(xp, *spaces, statistics.get(self.key))
+
+    def show(self, context: Context, view: View, obs: Tree) -> View:
+        mask = None if view.mask is None else self.transform.mask(context, view.mask)
+        return View(obs, mask, view.privileged)
 
 
 class Chain:
@@ -64,7 +71,7 @@ class Chain:
             observation_space = transform.observation_space(observation_space)
             action_space = transform.action_space(action_space)
             fresh = transform.init_memory(given[0]), transform.init_tally()
-            self._links.append(_Link(transform, key, *given, *fresh))
+            self._links.append(_Link(transform, key, *given, observation_space, *fresh))
         self.observation_space = observation_space
         self.action_space = action_space
 
@@ -83,16 +90,16 @@ class Chain:
         self, xp: Any, statistics: State, memory: State, view: View, first: Array
     ) -> tuple[State, View]:
         """Return the next memory and what the policy sees of one moment."""
-        memory, obs, mask = dict(memory), view.obs, view.mask
+        memory = dict(memory)
         for link in self._links:
             context = link.context(xp, statistics)
             if link.memory is None:
-                obs = link.transform.observe(context, obs)
+                obs = link.transform.observe(context, view.obs)
             else:
                 before = _where(xp, first, link.memory, memory[link.key])
-                memory[link.key], obs = link.transform.remember(context, before, obs)
-            mask = link.transform.mask(context, mask, np.shape(first))
-        return memory, View(obs, mask, view.privileged)
+                memory[link.key], obs = link.transform.remember(context, before, view.obs)
+            view = link.show(context, view, obs)
+        return memory, view
 
     def act(self, xp: Any, action: Tree) -> Tree:
         """Return the environment's action for the policy's."""
@@ -113,12 +120,13 @@ class Chain:
         self, xp: Any, statistics: State, memory: State, rollout: Transition, scan: Scan
     ) -> tuple[State, State, Transition, dict[str, Array]]:
         """Do what `process` does, and also return the fields that the transforms add."""
-        statistics, memory, fields = dict(statistics), dict(memory), {}
+        statistics, memory, raw = dict(statistics), dict(memory), rollout
+        fields: dict[str, Array] = {}
         for link in self._links:
             transform, context, tallies = link.transform, link.context(xp, statistics), None
             if link.tally is not None:
-                tally = memory[link.tally_key]
-                memory[link.tally_key], tallies = _tallies(link, context, tally, rollout, scan)
+                paid, key = raw if transform.tallies_raw_rewards else rollout, link.tally_key
+                memory[key], tallies = _tallies(link, context, memory[key], paid, scan)
             if link.key in statistics:
                 statistics[link.key] = transform.update(context, rollout, tallies)
                 context = link.context(xp, statistics)
@@ -128,10 +136,7 @@ class Chain:
                 seen = tuple(transform.observe(context, view.obs) for view in views)
             else:
                 memory[link.key], seen = _recall(link, context, memory[link.key], rollout, scan)
-            view, next_view = (
-                View(obs, transform.mask(context, raw.mask, rollout.first.shape), raw.privileged)
-                for obs, raw in zip(seen, views, strict=True)
-            )
+            view, next_view = (link.show(context, *pair) for pair in zip(views, seen, strict=True))
             reward = transform.reward(context, rollout.reward)
             rollout = rollout._replace(view=view, next_view=next_view, reward=reward)
         return statistics, memory, rollout, fields

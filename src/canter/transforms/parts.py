@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 from pydantic import BeforeValidator, Field
 
 from canter.errors import InputError, nearest
-from canter.spaces.leaves import Leaf, assemble, leaves
+from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
 from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.transform import Context, Transform, snake_name
 
@@ -74,6 +74,43 @@ def is_byte_image(leaf: Leaf) -> bool:
     return bool((leaf.space.low == 0).all() and (leaf.space.high == 255).all())
 
 
+def is_data(leaf: Leaf) -> bool:
+    """Say whether `leaf` is any array but a mask, which views carry on their own."""
+    return isinstance(leaf.space, ArraySpace) and MASK_KEY not in leaf.path
+
+
+def bounds(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and the greatest value of each element, categories included."""
+    if (found := categories(leaf.space)) is None:
+        return leaf.space.low, leaf.space.high
+    counts, starts = (x.reshape(leaf.shape) for x in found)
+    return starts, starts + counts - 1
+
+
+def box(low: Array, high: Array) -> spaces.Box:
+    """Return the `Box` with the shape and type of its bounds."""
+    low, high = np.array(low), np.array(high)
+    return spaces.Box(low, high, low.shape, low.dtype.type)
+
+
+def convert(xp: Any, x: Array, dtype: Any) -> Array:
+    """Return `x` as `dtype`, rounded and held to its range: libraries differ on overflow."""
+    x, dtype = xp.asarray(x), np.dtype(dtype)
+    if x.dtype == dtype or np.can_cast(x.dtype, dtype):
+        return x.astype(dtype)
+    if dtype.kind == "f":
+        largest = float(np.finfo(dtype).max)
+        x = x if x.dtype.kind == "f" else x.astype(np.float32)
+        return xp.where(xp.isinf(x), x, xp.clip(x, -largest, largest)).astype(dtype)
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    if x.dtype.kind == "f":
+        # The largest 32-bit integers round up in float32, out of their type's range.
+        x, high = xp.round(x.astype(np.float32)), high - high // 2**24
+        return xp.clip(x, float(low), float(high)).astype(dtype)
+    own = np.iinfo(x.dtype)
+    return xp.clip(x, *np.array([max(low, own.min), min(high, own.max)], x.dtype)).astype(dtype)
+
+
 class PerArray(Transform):
     """A transform that changes some arrays of the observation, each on its own."""
 
@@ -87,8 +124,11 @@ class PerArray(Transform):
         return is_quantity(leaf)
 
     def array_space(self, leaf: Leaf) -> Space:
-        """Return the space of what `array` gives."""
-        raise NotImplementedError
+        """Return the space of what `array` gives. This default suits a monotonic function."""
+        context = Context(np, leaf.space, leaf.space, leaf.space)
+        with np.errstate(over="ignore"):
+            ends = [self.array(context, leaf, bound) for bound in bounds(leaf)]
+        return box(np.minimum(*ends), np.maximum(*ends))
 
     def array(self, context: Context, leaf: Leaf, x: Array) -> Array:
         """Return the changed array."""

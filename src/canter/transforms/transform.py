@@ -1,7 +1,7 @@
 """The base of every transform."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from gymnasium import Space
 
@@ -18,6 +18,8 @@ class Context(NamedTuple):
     observation_space: Space
     """This and `action_space` are those on the environment's side of the transform."""
     action_space: Space
+    output_space: Space
+    """The observation space on the policy's side."""
     statistics: Tree = None
 
 
@@ -28,6 +30,9 @@ class Transform(Settings):
     *Statistics* are shared by all copies and saved with the policy. *Memory* follows one agent's
     observations, and a *tally* its rewards; the chain starts both afresh with each episode.
     """
+
+    tallies_raw_rewards: ClassVar[bool] = False
+    """Whether `tally` gets the environment's own rewards, whatever transforms come before."""
 
     def observation_space(self, space: Space) -> Space:
         """Return the space of what `observe` gives, or raise `InputError` if `space` won't do."""
@@ -57,8 +62,8 @@ class Transform(Settings):
         """Return the next memory and what the policy sees. With memory, this replaces `observe`."""
         return memory, self.observe(context, obs)
 
-    def mask(self, context: Context, mask: Array | None, batch: tuple[int, ...]) -> Array | None:
-        """Return the flat mask of the policy's legal options, given the environment's."""
+    def mask(self, context: Context, mask: Array) -> Array:
+        """Return the flat mask of the policy's legal options, where the environment gives one."""
         return mask
 
     def act(self, context: Context, action: Tree) -> Tree:
