@@ -43,8 +43,8 @@ class _Link(NamedTuple):
         return f"{self.key}_tally"
 
     def context(self, xp: Any, statistics: State) -> Context:
-        spaces = self.observation_space, self.action_space, self.output_space
-        return Context(xp, *spaces, statistics.get(self.key))
+        own = statistics.get(self.key)
+        return Context(xp, self.observation_space, self.action_space, own, self.output_space)
 
     def show(self, context: Context, view: View, obs: Tree) -> View:
         mask = None if view.mask is None else self.transform.mask(context, view.mask)

@@ -125,7 +125,7 @@ class PerArray(Transform):
 
     def array_space(self, leaf: Leaf) -> Space:
         """Return the space of what `array` gives. This default suits a monotonic function."""
-        context = Context(np, leaf.space, leaf.space, leaf.space)
+        context = Context(np, leaf.space, leaf.space)
         with np.errstate(over="ignore"):
             ends = [self.array(context, leaf, bound) for bound in bounds(leaf)]
         return box(np.minimum(*ends), np.maximum(*ends))

@@ -18,9 +18,9 @@ class Context(NamedTuple):
     observation_space: Space
     """This and `action_space` are those on the environment's side of the transform."""
     action_space: Space
-    output_space: Space
-    """The observation space on the policy's side."""
     statistics: Tree = None
+    output_space: Any = None
+    """The observation space on the policy's side."""
 
 
 class Transform(Settings):
