@@ -13,6 +13,7 @@ TASKS = {
     "canter/Moving-v0": "canter.tasks.moving:Moving",
     "canter/Sliding-v0": "canter.tasks.moving:Sliding",
     "canter/HardMove-v0": "canter.tasks.moving:HardMove",
+    "canter/Platform-v0": "canter.tasks.platform:Platform",
 }
 
 
