@@ -1,0 +1,162 @@
+"""Measure Canter beside its peers, and print a Markdown table. README.md has the method.
+
+Each measurement is a fresh process: a script in `runners/`, given a job as JSON. It answers with
+`marks`, the steps and the time after each round of learning, and whether it `reached` the target.
+"""
+
+import argparse
+import fnmatch
+import itertools
+import json
+import math
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from peers import peers_python
+from rows import Entry, Row, all_rows
+
+RUNNERS = {"Canter": "canter", "SB3": "sb3", "SBX": "sb3", "Rejax": "rejax"}
+PEER_THREADS = (1, 2)
+EPISODES = 20
+MISS = math.inf
+
+
+def environment(entry: Entry, threads: int | None, cache: Path) -> dict[str, str]:
+    """Return the variables that set a process's threads and cache, and no others of JAX's."""
+    # Without bytecode, every start would compile the source of an editable install again.
+    dropped = ("JAX_", "XLA_", "PJRT_", "PYTHONDONTWRITEBYTECODE")
+    variables = {key: x for key, x in os.environ.items() if not key.startswith(dropped)}
+    variables |= {"JAX_PLATFORMS": "cpu", "CANTER_CACHE_DIR": str(cache)}
+    if threads:
+        variables |= {"OMP_NUM_THREADS": str(threads), "PJRT_NPROC": str(threads)}
+    if entry.library != "Canter" and entry.cache != "no":
+        variables["JAX_COMPILATION_CACHE_DIR"] = str(cache)
+        variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    return variables
+
+
+def measure(row: Row, entry: Entry, threads: int | None, seed: int, cache: Path) -> float:
+    """Run one process, and return its steps/s or its seconds."""
+    python = sys.executable if entry.library == "Canter" else peers_python()
+    script = Path(__file__).with_name("runners") / f"run_{RUNNERS[entry.library]}.py"
+    job = {key: getattr(row, key) for key in ("measure", "env", "steps", "target")}
+    job |= entry._asdict() | {"threads": threads, "seed": seed, "episodes": EPISODES}
+    began = time.perf_counter()
+    done = subprocess.run(
+        [python, script, json.dumps(job)],
+        env=environment(entry, threads, cache),
+        capture_output=True,
+        text=True,
+    )
+    seconds = time.perf_counter() - began
+    if done.returncode:
+        sys.exit(f"{done.stderr}\n{entry.library} failed on: {row.title}")
+    answer = json.loads(done.stdout.splitlines()[-1])
+    if row.measure == "rate":
+        return steady_rate(answer["marks"])
+    return seconds if row.measure == "process" or answer["reached"] else MISS
+
+
+def steady_rate(marks: list[list[float]]) -> float:
+    """Return steps/s after the first quarter of a run, which holds its compilation."""
+    if len(marks) < 2:
+        sys.exit("A steady rate needs at least two collections: raise --steps.")
+    (steps, began), (total, ended) = marks[len(marks) // 4], marks[-1]
+    return (total - steps) / (ended - began)
+
+
+def sample(row: Row, repeats: int, scratch: Path) -> list[dict[int | None, list[float]]]:
+    """Return each entry's readings by thread count. Taking turns spreads a drift over them all."""
+    readings: list[dict[int | None, list[float]]] = [defaultdict(list) for _ in row.entries]
+    for seed, (index, entry) in itertools.product(range(repeats), enumerate(row.entries)):
+        for threads in (None,) if entry.library == "Canter" else PEER_THREADS:
+            cache = scratch / f"{entry.library}-{threads}"
+            if entry.cache == "cold":
+                shutil.rmtree(cache, ignore_errors=True)
+            if entry.cache == "warm" and not cache.exists():
+                measure(row, entry, threads, seed, cache)
+            value = measure(row, entry, threads, seed, cache)
+            readings[index][threads].append(value)
+            what = f"{row.title}; {label(entry, threads)}; seed {seed}"
+            print(f"{what}: {show(row, [value])}", file=sys.stderr)
+    return readings
+
+
+def label(entry: Entry, threads: int | None) -> str:
+    parts = [entry.library, f"{entry.cache} cache" if entry.cache != "no" else ""]
+    parts.append(f"{threads} thread{'s' * (threads > 1)}" if threads else "")
+    return ", ".join(filter(None, parts))
+
+
+def show(row: Row, values: list[float]) -> str:
+    median, misses = statistics.median(values), values.count(MISS)
+    if row.measure == "rate":
+        return f"{median:,.0f} steps/s"
+    note = f" ({misses} of {len(values)} missed)" if misses else ""
+    return ("not reached" if median == MISS else f"{median:.1f} s") + note
+
+
+def lines(row: Row, readings: list[dict[int | None, list[float]]]) -> Iterator[str]:
+    """Yield a line of the table for each of Canter's entries against each peer at its best."""
+
+    def cost(values: list[float]) -> float:
+        median = statistics.median(values)
+        return 1 / median if row.measure == "rate" else median
+
+    ours, peers = [], []
+    for entry, by_threads in zip(row.entries, readings, strict=True):
+        threads, values = min(by_threads.items(), key=lambda pair: cost(pair[1]))
+        if entry.library == "Canter":
+            ours.append((row.title + label(entry, None).removeprefix("Canter"), values))
+        else:
+            peers.append((label(entry, threads), values))
+    for (title, own), (peer, other) in itertools.product(ours, peers):
+        ratio = "" if MISS in (cost(own), cost(other)) else f"{cost(other) / cost(own):.2f}x"
+        yield f"| {title} | {show(row, own)} | {peer} | {show(row, other)} | {ratio} |"
+
+
+def versions(python: str | Path, *packages: str) -> str:
+    script = (
+        "import importlib.metadata as m, platform, sys;"
+        "print('Python', platform.python_version(), end=', ');"
+        "print(*(f'{name} {m.version(name)}' for name in sys.argv[1:]), sep=', ', end='')"
+    )
+    return subprocess.check_output([python, "-c", script, *packages], text=True)
+
+
+def main() -> None:
+    rows = all_rows()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="*", help=f"names, or patterns like ppo-*: {', '.join(rows)}")
+    parser.add_argument("--repeats", type=int, default=3, help="readings, one for each seed")
+    parser.add_argument("--steps", type=int, help="replace every budget, to try the scripts out")
+    args = parser.parse_args()
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    chosen = {}
+    for pattern in args.rows or ["*"]:
+        if not (names := fnmatch.filter(rows, pattern)):
+            parser.error(f"there is no row {pattern!r}; the rows are: {', '.join(rows)}")
+        chosen |= {
+            name: rows[name]._replace(steps=args.steps or rows[name].steps) for name in names
+        }
+
+    ours = versions(sys.executable, "canter", "jax")
+    theirs = versions(peers_python(), "stable-baselines3", "torch", "sbx-rl", "rejax", "jax")
+    print(f"Medians of {args.repeats}, on {os.cpu_count()} CPUs. {ours}. Peers: {theirs}.\n")
+    print("| Benchmark | Canter | Peer | Its result | Canter's speed-up |\n|---|---|---|---|---|")
+    for row in chosen.values():
+        with tempfile.TemporaryDirectory() as scratch:
+            print(*lines(row, sample(row, args.repeats, Path(scratch))), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""What is compared. A new algorithm adds its settings and a row."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+Settings = dict[str, Any]
+
+
+class Entry(NamedTuple):
+    """One library's part in a row."""
+
+    library: Literal["Canter", "SB3", "SBX", "Rejax"]
+    settings: Settings
+    """In the library's own words, for its script in `runners/`."""
+    cache: Literal["no", "cold", "warm"] = "no"
+    """The state of the compilation cache when the process starts."""
+
+
+class Row(NamedTuple):
+    title: str
+    measure: Literal["rate", "process", "score"]
+    """Steps/s once compiled, or a whole process's seconds: for `steps`, or up to `target`."""
+    env: str
+    steps: int | None
+    entries: list[Entry]
+    target: float | None = None
+
+
+class PPO(NamedTuple):
+    """One PPO in each library's words: separate 64-64 tanh networks, and nothing normalised."""
+
+    copies: int
+    rollout_steps: int
+    minibatch_size: int
+    epochs: int
+    gamma: float = 0.99
+    gae_lambda: float = 0.95
+    learning_rate: float = 3e-4
+    entropy_weight: float = 0.0
+    decays: bool = False
+    """Whether the learning rate and the clip range of 0.2 fall linearly to 0."""
+
+    def canter(self) -> Settings:
+        final = 0.0 if self.decays else 1.0
+        same = {key: x for key, x in self._asdict().items() if key not in ("copies", "decays")}
+        return {
+            "algorithm": {
+                "name": "ppo",
+                "network": {"hidden": [64, 64], "activation": "tanh", "layer_norm": False},
+                "clip": 0.2,
+                "final_clip_fraction": final,
+                "final_learning_rate_fraction": final,
+                "value_weight": 0.5,
+                "max_gradient_norm": 0.5,
+                **same,
+            },
+            "num_envs": self.copies,
+            "normalize_observations": False,
+            "normalize_rewards": False,
+        }
+
+    def sb3(self) -> Settings:
+        """SBX takes the same. The default network of both is the one wanted."""
+        return {
+            "algorithm": "PPO",
+            "n_envs": self.copies,
+            "n_steps": self.rollout_steps,
+            "batch_size": self.minibatch_size,
+            "n_epochs": self.epochs,
+            "gamma": self.gamma,
+            "gae_lambda": self.gae_lambda,
+            "learning_rate": self.learning_rate,
+            "clip_range": 0.2,
+            "ent_coef": self.entropy_weight,
+            "decaying": ["learning_rate", "clip_range"] if self.decays else [],
+        }
+
+    def rejax(self) -> Settings:
+        """Rejax's clip range can't follow a schedule, so it is constant."""
+        minibatches = self.copies * self.rollout_steps // self.minibatch_size
+        return {
+            "algorithm": "PPO",
+            "agent_kwargs": {"hidden_layer_sizes": [64, 64], "activation": "tanh"},
+            "num_envs": self.copies,
+            "num_steps": self.rollout_steps,
+            "num_minibatches": minibatches,
+            "num_epochs": self.epochs,
+            "gamma": self.gamma,
+            "gae_lambda": self.gae_lambda,
+            "learning_rate": self.learning_rate,
+            "clip_eps": 0.2,
+            "ent_coef": self.entropy_weight,
+            "max_grad_norm": 0.5,
+            "decays": self.decays,
+        }
+
+
+SB3_DEFAULTS = PPO(1, 2048, 64, 10)
+WIDE = PPO(64, 64, 1024, 4)
+# From hyperparams/ppo.yml in RL Baselines3 Zoo.
+ZOO_CARTPOLE = PPO(8, 32, 256, 20, gamma=0.98, gae_lambda=0.8, learning_rate=1e-3, decays=True)
+ZOO_PENDULUM = PPO(4, 1024, 64, 10, gamma=0.9, learning_rate=1e-3)
+ZOO_LANDER = PPO(16, 1024, 64, 4, gamma=0.999, gae_lambda=0.98, entropy_weight=0.01)
+
+
+def stepped(title: str, env: str, ppo: PPO, steps: int) -> Row:
+    peers = [Entry("SB3", ppo.sb3()), Entry("SBX", ppo.sb3())]
+    return Row(title, "rate", env, steps, [Entry("Canter", ppo.canter()), *peers])
+
+
+def compiled(name: str, title: str, env: str, ppo: PPO, steps: int) -> Iterator[tuple[str, Row]]:
+    ours, theirs = Entry("Canter", ppo.canter()), Entry("Rejax", ppo.rejax())
+    yield name, Row(title, "rate", env, steps, [ours, theirs])
+    entries = [ours._replace(cache="warm"), theirs, theirs._replace(cache="warm")]
+    yield f"{name}-process", Row(f"{title}, whole process", "process", env, 100_000, entries)
+
+
+def to_score(env: str, target: float, zoo: Settings, budget: int, check_every: int) -> Row:
+    """Canter with its defaults, against SB3 with the zoo's settings and its budget of steps."""
+    peer = Entry("SB3", zoo | {"budget": budget, "check_every": check_every})
+    entries = [Entry("Canter", {}, "cold"), Entry("Canter", {}, "warm"), peer]
+    return Row(f"{env} to {target:g}", "score", env, None, entries, target)
+
+
+def all_rows() -> dict[str, Row]:
+    cartpole, task = "CartPole-v1", "canter/CartPole-v1"
+    pendulum = ZOO_PENDULUM.sb3() | {"use_sde": True, "sde_sample_freq": 4}
+    return {
+        "ppo-zoo": stepped("PPO, CartPole, zoo settings", cartpole, ZOO_CARTPOLE, 51_200),
+        "ppo-one-copy": stepped("PPO, CartPole, SB3's defaults", cartpole, SB3_DEFAULTS, 20_480),
+        **dict(
+            compiled("ppo-compiled", "PPO, compiled, zoo settings", task, ZOO_CARTPOLE, 153_600)
+        ),
+        **dict(compiled("ppo-wide", "PPO, compiled, 64 copies", task, WIDE, 819_200)),
+        "score-cartpole": to_score(cartpole, 475, ZOO_CARTPOLE.sb3(), 100_000, 2_048),
+        "score-pendulum": to_score("Pendulum-v1", -200, pendulum, 100_000, 4_096),
+        "score-lander": to_score("LunarLander-v3", 200, ZOO_LANDER.sb3(), 1_000_000, 49_152),
+    }
