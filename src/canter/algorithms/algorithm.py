@@ -55,7 +55,7 @@ class Algorithm(Settings, abc.ABC):
 
     name: str
     """Which algorithm."""
-    gamma: float = Field(0.99, ge=0, le=1)
+    gamma: float = Field(0.995, ge=0, le=1)
     """The discount of a reward for each step that it lies ahead."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """For a hybrid action, `[k][m]` is 1 where choice k uses parameter m."""

@@ -45,7 +45,7 @@ class PPO(Algorithm):
     """Steps of each copy in one collection; by default from the number of copies."""
     minibatch_size: int | None = Field(None, ge=1)
     """Rows in one update; by default an eighth of a collection."""
-    epochs: int = Field(4, ge=1, le=1_000)
+    epochs: int = Field(8, ge=1, le=1_000)
     """Passes over each collection."""
     learning_rate: float = Field(2e-3, gt=0)
     """Adam's step size at the start."""

@@ -1,0 +1,16 @@
+"""Every test runs in a folder of its own, and shares one compilation cache inside the checkout."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+os.environ.setdefault("CANTER_CACHE_DIR", str(ROOT / ".pytest_cache" / "canter"))
+# Processes that a test starts can import the sample environments too.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
