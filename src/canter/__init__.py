@@ -9,56 +9,50 @@ from typing import TYPE_CHECKING, Any
 from canter.tasks.ids import register
 
 if TYPE_CHECKING:
-    from canter.algorithms.ppo import PPO
-    from canter.api import Run, evaluate, load, resume, train
-    from canter.errors import DivergenceError, EnvError, InputError
-    from canter.nets.mlp import Network
-    from canter.policy import Policy
-    from canter.tasks.task import Outcome, Task
-    from canter.training.progress import Progress
-    from canter.training.result import Evaluation, Result
-    from canter.transforms.transform import Transform
+    from canter.algorithms.ppo import PPO as PPO
+    from canter.api import Run as Run
+    from canter.api import evaluate as evaluate
+    from canter.api import load as load
+    from canter.api import resume as resume
+    from canter.api import train as train
+    from canter.batch import make_envs as make_envs
+    from canter.errors import DivergenceError as DivergenceError
+    from canter.errors import EnvError as EnvError
+    from canter.errors import InputError as InputError
+    from canter.policy import Policy as Policy
+    from canter.tasks.task import Outcome as Outcome
+    from canter.tasks.task import Task as Task
+    from canter.training.progress import Progress as Progress
+    from canter.training.result import Evaluation as Evaluation
+    from canter.transforms.transform import Transform as Transform
 
 _MODULES = {
-    "algorithms.ppo": ["PPO"],
-    "api": ["Run", "evaluate", "load", "resume", "train"],
-    "errors": ["DivergenceError", "EnvError", "InputError"],
-    "nets.mlp": ["Network"],
-    "policy": ["Policy"],
-    "tasks.task": ["Outcome", "Task"],
-    "training.progress": ["Progress"],
-    "training.result": ["Evaluation", "Result"],
-    "transforms.transform": ["Transform"],
+    "DivergenceError": "errors",
+    "EnvError": "errors",
+    "Evaluation": "training.result",
+    "InputError": "errors",
+    "Outcome": "tasks.task",
+    "PPO": "algorithms.ppo",
+    "Policy": "policy",
+    "Progress": "training.progress",
+    "Run": "api",
+    "Task": "tasks.task",
+    "Transform": "transforms.transform",
+    "evaluate": "api",
+    "load": "api",
+    "make_envs": "batch",
+    "resume": "api",
+    "train": "api",
 }
-__all__ = [
-    "PPO",
-    "DivergenceError",
-    "EnvError",
-    "Evaluation",
-    "InputError",
-    "Network",
-    "Outcome",
-    "Policy",
-    "Progress",
-    "Result",
-    "Run",
-    "Task",
-    "Transform",
-    "evaluate",
-    "load",
-    "resume",
-    "train",
-]
 
 register()
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"canter.{module}"), name)
-    raise AttributeError(f"module 'canter' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'canter' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"canter.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_MODULES)

@@ -16,13 +16,17 @@ from canter.spaces.transition import View
 from canter.spaces.trees import Array, at, tree_map
 from canter.training.actor import Actor
 from canter.training.agent import Memory, Weights
-from canter.training.team import Team, TeamWeights
+from canter.training.team import Team, TeamMemory, TeamWeights
 from canter.transforms.normalize import NormalizeRewards
 from canter.transforms.transform import Context
 
 
 class Policy:
     """Each method takes one observation, or a batch whose arrays have one more axis in front."""
+
+    _memory: TeamMemory
+    _first: np.ndarray
+    _started: np.ndarray
 
     def __init__(
         self, team: Team, weights: TeamWeights, deterministic: bool, seed: int | None = None

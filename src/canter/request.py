@@ -41,7 +41,9 @@ class Request:
 
     def title(self) -> str:
         """Return a name for the run's folder."""
-        env = self.spec.env.id or getattr(self.env, "__name__", type(self.env).__name__)
+        live = self.env[0] if isinstance(self.env, list | tuple) and self.env else self.env
+        live = getattr(live, "unwrapped", live)
+        env = self.spec.env.id or getattr(live, "__name__", type(live).__name__)
         return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-seed{self.spec.seed}"
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from canter.cli.output import INTERRUPTED, Output
+from canter.cli.output import BAD_INPUT, INTERRUPTED, Output
 from canter.errors import InputError
 
 app = typer.Typer(
@@ -94,17 +94,41 @@ def evaluate(
         output.evaluation(api.evaluate(run, env, episodes, seed=seed, workers=workers))
 
 
+@app.command()
+def check(
+    env: Annotated[str, typer.Argument(metavar="ENV", help=f"{_ENV}, or a spec's file.")],
+    changes: Set = None,
+    json: Json = False,
+) -> None:
+    """Say what is wrong with an environment, how fast it is, and which algorithms fit."""
+    with Output(json) as output:
+        from canter.check import check
+        from canter.request import Request, spec_values
+        from canter.training.setup import algorithms_for
+
+        spec = Request.of(spec_values(env), _settings(changes)).spec
+        settings = {name: value for name, value in spec.env if name != "id"}
+        report = check(spec.env.id, seed=spec.seed, algorithms_for=algorithms_for, **settings)
+        output.report(report)
+        if report.problems:
+            raise typer.Exit(BAD_INPUT)
+
+
 @app.command("list")
 def list_names(json: Json = False) -> None:
-    """List the algorithms and the compiled tasks."""
+    """List the algorithms, the compiled tasks and the transforms."""
     with Output(json) as output:
         from canter.algorithms.names import ALGORITHMS
         from canter.tasks.ids import TASKS
+        from canter.transforms.names import TRANSFORMS
 
-        output.names({name: str(cls.__doc__) for name, cls in ALGORITHMS.items()}, list(TASKS))
+        algorithms = {name: str(cls.__doc__) for name, cls in ALGORITHMS.items()}
+        output.names(algorithms, list(TASKS), list(TRANSFORMS))
 
 
-def _settings(changes: list[str] | None, steps: str | None, **options: Any) -> dict[str, Any]:
+def _settings(
+    changes: list[str] | None, steps: str | None = None, **options: Any
+) -> dict[str, Any]:
     from canter.training.spec_file import merge, nest, parse_yaml
 
     options["steps"] = None if steps is None else parse_yaml(steps, "--steps")

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any, Self
 import typer
 
 from canter.errors import DivergenceError, EnvError, InputError
+from canter.spaces.group import SOLO
 from canter.text import duration, number, printable
 
 if TYPE_CHECKING:
     from canter.api import Run
+    from canter.check import Report
     from canter.training.result import Evaluation
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -69,12 +71,29 @@ class Output:
     def evaluation(self, evaluation: "Evaluation") -> None:
         self._show(dataclasses.asdict(evaluation), _evaluation_rows(evaluation), evaluation.notes)
 
-    def names(self, algorithms: Mapping[str, str], tasks: Sequence[str]) -> None:
+    def report(self, report: "Report") -> None:
+        rows = {}
+        for name, group in report.groups.items():
+            whose = "" if name == SOLO else f" of {name}"
+            if whose:
+                rows[f"Agents{whose}"] = ", ".join(group["agents"])
+            rows[f"Observation{whose}"] = group["observation_space"]
+            rows[f"Action{whose}"] = group["action_space"] + ", masked" * group["masked"]
+        rows["Steps/s"] = number(report.steps_per_second)
+        rows["Random return"] = f"{number(report.mean_return)} ({report.episodes} episodes)"
+        rows["Algorithms"] = ", ".join(report.algorithms) or "none"
+        rows["Problems"] = "\n".join(report.problems) or "none found"
+        self._show(dataclasses.asdict(report), rows, report.notes)
+
+    def names(self, algorithms: Mapping[str, str], tasks: list[str], transforms: list[str]) -> None:
         rows = {
             "Algorithms": "\n".join(f"{name}: {text}" for name, text in algorithms.items()),
             "Compiled tasks": "\n".join(tasks),
+            "Transforms": "\n".join(transforms),
         }
-        self._show({"algorithms": list(algorithms), "tasks": tasks}, rows, [])
+        self._show(
+            {"algorithms": [*algorithms], "tasks": tasks, "transforms": transforms}, rows, []
+        )
 
     def _show(self, values: Any, rows: Mapping[str, str], notes: Sequence[str]) -> None:
         if self._as_json:

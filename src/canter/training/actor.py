@@ -27,12 +27,12 @@ class Actor:
         """Return the actions in NumPy, the next memory and, if they were asked for, the records."""
         actions, memory, records = self._compiled[sample](self._arrays, memory, sights, bits)
         arrays, structure = jax.tree_util.tree_flatten(actions)
-        return structure.unflatten(map(np.asarray, arrays)), memory, records
+        return jax.tree_util.tree_unflatten(structure, map(np.asarray, arrays)), memory, records
 
     def _act(
         self, sample: bool, arrays: list[Array], memory: TeamMemory, sights: Sights, bits: Array
     ) -> Acted:
-        numbers, weights = self._structure.unflatten(arrays)
+        numbers, weights = jax.tree.unflatten(self._structure, arrays)
         actions, memory, records = self._team.act(
             numbers, weights, memory, sights, as_key(bits), sample
         )

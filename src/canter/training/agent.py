@@ -107,7 +107,7 @@ class Agent:
         progress: Array,
         key: Array,
     ) -> tuple[AgentState, Tree, Metrics]:
-        """Learn from a raw rollout. `memory` is the transforms' before it, and is returned after."""
+        """Learn from a raw rollout. The transforms' `memory` is taken through it."""
         algorithm, plan = self._traced(numbers), self.algorithm.plan()
         statistics, memory, rollout = self.chain.process(
             jnp, state.weights.statistics, memory, rollout, jax.lax.scan
@@ -145,7 +145,7 @@ def where(flag: Array, yes: Tree, no: Tree) -> Tree:
 
 
 def _shuffle(key: Array, count: int, minibatches: int, epochs: int) -> Array:
-    """Return the rows of each minibatch of each epoch. A few repeat where `count` doesn't divide."""
+    """Return the rows of each minibatch of each epoch. A few repeat if `count` doesn't divide."""
     # Sorting numbers with the row in their low bits is far faster than `jax.random.permutation`.
     low = np.uint32(2 ** (count - 1).bit_length() - 1)
     noise = jax.random.bits(key, (epochs, count), jnp.uint32)

@@ -46,6 +46,8 @@ def _ended(transition: Transition) -> Array:
 class CompiledCollector(Collector):
     """One call collects and learns."""
 
+    _carry: Carry
+
     def __init__(self, team: Team, task: Task, num_envs: int, seed: np.random.SeedSequence) -> None:
         self._team, self._batch = team, TaskBatch(task, num_envs)
         self._reset = jax.jit(lambda bits: self._batch.reset(as_key(bits)))
@@ -95,7 +97,7 @@ class CompiledCollector(Collector):
             keys[1:],
         )
         state, memory, metrics, finite = team.update(
-            numbers, state, carry[1], memory, {SOLO: rollout}, progress, keys[0]
+            keys[0], numbers, state, carry[1], memory, {SOLO: rollout}, progress
         )
         report = _ended(rollout), tallies, self._batch.faults(rollout)
         return Lesson(state, metrics, finite), (copies, memory), report

@@ -5,6 +5,7 @@ import importlib.metadata
 import itertools
 import json
 import math
+import os
 import platform
 import re
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ _PACKAGES = ("canter", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium"
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         # Absolute, since a user's environment may change the working folder.
         self.given, self.path = Path(path), Path(path).expanduser().absolute()
         self.spec = self.path / "spec.yaml"

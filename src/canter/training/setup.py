@@ -1,19 +1,24 @@
 """From a spec to the parts of a run. Bad input is refused here, before anything is written."""
 
 import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from canter.algorithms.algorithm import Algorithm
+from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.envs.contract import Envs
 from canter.errors import InputError
 from canter.seeds import Stream, spawn
-from canter.spaces.group import SOLO
+from canter.spaces.group import SOLO, Group
+from canter.training.agent import Agent
 from canter.training.compiled import CompiledCollector
 from canter.training.experience import Collector, Player
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in, player_for
 from canter.training.spec import Spec
 from canter.training.stepped import SteppedCollector
 from canter.training.team import Team
+from canter.transforms.transform import Transform
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,7 @@ def set_up(
     envs = world if isinstance(world, Envs) else None
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
     groups = groups_in(world)
-    if list(groups) != [SOLO]:
-        raise InputError(
-            "Canter can't train several agents yet. `canter.make_envs` and `canter check` run them."
-        )
-    draft = Team(groups, spec.algorithm, spec.all_transforms()).agents[SOLO]
-    algorithm = spec.algorithm.resolve(draft.spaces, envs is None, num_envs)
-    algorithm = algorithm.replace(parameter_mask=draft.parameter_mask)
+    algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     team = Team(groups, algorithm, spec.all_transforms())
     collector: Collector
     if isinstance(world, Envs):
@@ -77,3 +76,29 @@ def set_up(
     size = plan.rollout_steps * num_envs
     updates = plan.epochs * sum(plan.minibatches(size * len(g.agents)) for g in groups.values())
     return Setup(resolved, team, collector, player, envs, borrowed, size, updates)
+
+
+def fit(
+    algorithm: Algorithm,
+    groups: Mapping[str, Group],
+    transforms: Sequence[Transform] = (),
+    compiled: bool = False,
+    num_envs: int = 1,
+) -> Algorithm:
+    """Return `algorithm` with every setting resolved for `groups`, or refuse them."""
+    if list(groups) != [SOLO]:
+        raise InputError(
+            "Canter can't train several agents yet. `canter.make_envs` and `canter check` run them."
+        )
+    agent = Agent(groups[SOLO], algorithm, transforms)
+    resolved = algorithm.resolve(agent.spaces, compiled, num_envs)
+    return resolved.replace(parameter_mask=agent.parameter_mask)
+
+
+def algorithms_for(groups: Mapping[str, Group]) -> list[str]:
+    """Return the names of the algorithms that can train `groups`."""
+    names = []
+    for name in ALGORITHMS:
+        with contextlib.suppress(InputError):
+            names.append(fit(parse_algorithm(name), groups).name)
+    return names

@@ -1,5 +1,6 @@
 """Experience from environments that are stepped from Python."""
 
+import functools
 import time
 import zlib
 from typing import Any
@@ -25,7 +26,7 @@ class SteppedCollector(Collector):
         self._steps = team.algorithm.plan().rollout_steps
         self._recorder = Recorder(envs, self._steps)
         self._actor = Actor(team, records=True)
-        self._update = jax.jit(lambda *rest, bits: team.update(*rest, as_key(bits)))
+        self._update = jax.jit(lambda bits, *inputs: team.update(as_key(bits), *inputs))
         self._sights = _sights(envs)
         self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
         self._records: Any = None
@@ -56,10 +57,8 @@ class SteppedCollector(Collector):
             self.step_seconds = stepping / ((t + 1 - begun) * envs.num_envs)
             if halt():
                 return None
-        memories = self._before, self._memory
-        state, self._memory, metrics, finite = self._update(
-            self._team.numbers, state, *memories, self._rollouts(), progress, bits=keys[-1]
-        )
+        inputs = self._team.numbers, state, self._before, self._memory, self._rollouts(), progress
+        state, self._memory, metrics, finite = self._update(keys[-1], *inputs)
         self._before, self._time = self._memory, 0
         # Waiting for the result also keeps the next collection from overwriting what is being read.
         return Lesson(state, metrics, bool(finite))
@@ -104,7 +103,7 @@ class SteppedCollector(Collector):
     def _record_shapes(self) -> Any:
         team, key = self._team, as_key(np.zeros(2, np.uint32))
         inputs = team.numbers, weights_of(team.shapes()), self._memory, self._sights, key
-        return jax.eval_shape(lambda *inputs: team.act(*inputs, sample=True)[2], *inputs)
+        return jax.eval_shape(functools.partial(team.act, sample=True), *inputs)[2]
 
     def _allocate(self, records: Any) -> list[Array]:
         self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)

@@ -62,19 +62,19 @@ class Team:
 
     def update(
         self,
+        key: Array,
         numbers: Array,
         state: TeamState,
         before: TeamMemory,
         after: TeamMemory,
         rollouts: Mapping[str, Transition],
         progress: Array,
-        key: Array,
     ) -> tuple[TeamState, TeamMemory, Metrics, Array]:
         """Learn from one collection, given the memory before and after it.
 
         Return the state, the memory to go on with, metrics, and whether all weights are finite.
         """
-        state, memory, metrics = dict(state), {}, {}
+        state, memory, metrics = dict(state), {}, dict[str, Array]()
         for name, agent, own_key in self._each(key):
             state[name], seen, own = agent.update(
                 numbers, state[name], before[name].transforms, rollouts[name], progress, own_key
