@@ -1,0 +1,343 @@
+"""`make_envs`: a batch of environments to step by hand. Only a JAX task makes it import JAX."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from canter.envs.actions import random_actions
+from canter.envs.build import build_envs
+from canter.envs.contract import Envs, Episode
+from canter.envs.naming import load_name
+from canter.envs.observations import read_observation
+from canter.envs.source import Source, resolve
+from canter.envs.spec import EnvSpec
+from canter.errors import EnvError, InputError
+from canter.seeds import Stream, spawn
+from canter.spaces.group import SOLO, Group
+from canter.spaces.leaves import assemble, leaves
+from canter.spaces.trees import Array, Tree, at, tree_map
+from canter.tasks.find import as_gymnasium
+from canter.transforms.live import LiveChain
+from canter.transforms.names import parse_transform
+from canter.transforms.transform import Transform
+
+
+class Rollout(NamedTuple):
+    """Steps in new arrays: `[time, env, ...]` from `rollout`, and `[env, ...]` from `step`.
+
+    With several agents, each is `{agent: array}`, also inside `info` and `fields`.
+    """
+
+    obs: Tree
+    mask: Tree
+    """The flat mask of legal actions, or `None`."""
+    action: Tree
+    reward: Tree
+    next_obs: Tree
+    """What truly followed: at an episode's end, its last observation and not the reset's."""
+    next_mask: Tree
+    terminated: Tree
+    """As given: with several agents, under a group's name or `__all__` too if it was given so."""
+    truncated: Tree
+    first: Tree
+    """`obs` begins the agent's episode."""
+    acted: Tree
+    """The agent took this step. Other rows mean nothing."""
+    reset: Array
+    """The whole copy was reset after the step."""
+    group_reset: dict[str, Array]
+    """The group was reset after the step, alone or with its copy."""
+    fields: dict[str, Tree]
+    """What transforms add, such as `step_count`."""
+    info: dict[str, Tree]
+    """The keys that were asked for. A missing number is NaN, and anything else missing `None`."""
+    episodes: list[Episode]
+    """Those that ended, with the environment's own returns."""
+
+
+def make_envs(
+    env: Any,
+    num_envs: int | None = None,
+    *,
+    workers: int | None = None,
+    seed: int = 0,
+    transforms: Sequence[Any] = (),
+    info_keys: Sequence[str] = (),
+    **settings: Any,
+) -> "EnvBatch":
+    """Return copies of `env`, already reset. `settings` are the keys of a spec's `env` section."""
+    require_whole(seed=seed, workers=0 if workers is None else workers)
+    parsed = [parse_transform(one, load=load_name) for one in _listed(transforms)]
+    source, spec = find_source(env, {"num_envs": num_envs, **settings})
+    count, keys = spec.num_envs or source.num_envs or 1, _listed(info_keys)
+    envs = build_envs(source, spec, count, spawn(seed, Stream.ENVS), workers, info_keys=keys)
+    try:
+        return EnvBatch(envs, parsed, seed, keys)
+    except BaseException:
+        envs.close()
+        raise
+
+
+class EnvBatch:
+    """Copies that are stepped together, and reset as they end. Close it, or use it in `with`."""
+
+    def __init__(
+        self, envs: Envs, transforms: Sequence[Transform], seed: int, info_keys: Sequence[str]
+    ) -> None:
+        self._envs, self._info_keys = envs, tuple(info_keys)
+        self.num_envs = envs.num_envs
+        self.groups = {name: group.agents for name, group in envs.groups.items()}
+        self._solo = self.groups == {SOLO: (SOLO,)}
+        self._chains = {
+            name: LiveChain(transforms, group, self._squeeze(envs.frames[name]))
+            for name, group in envs.groups.items()
+        }
+        self.observation_space = self._spaces("observation_space")
+        self.action_space = self._spaces("action_space")
+        self._closed = False
+        self._start(seed)
+
+    @property
+    def workers(self) -> int:
+        """How many other processes step copies."""
+        return self._envs.workers
+
+    @property
+    def obs(self) -> Tree:
+        """What to act on now, after any reset."""
+        return self._by_agent({k: tree_map(np.array, x.view.obs) for k, x in self._chains.items()})
+
+    @property
+    def mask(self) -> Tree:
+        """The actions that are legal now, or `None`."""
+        return self._by_agent({k: tree_map(np.array, x.view.mask) for k, x in self._chains.items()})
+
+    def reset(self, seed: int | None = None) -> Tree:
+        """Start a new episode in every copy and return `obs`. A seed restarts every stream."""
+        require_whole(seed=0 if seed is None else seed)
+        self._open().reset(None if seed is None else spawn(seed, Stream.ENVS))
+        self._start(seed)
+        for chain in self._chains.values():
+            chain.look()
+        return self.obs
+
+    def step(self, action: Tree = None) -> Rollout:
+        """Take one step, with `action` `[env, ...]` or else at random."""
+        step = self._step(self._random() if action is None else self._read(action))
+        if not self._info_keys:
+            return step
+        info = _info_arrays([step], self._info_keys, self._agents())
+        return step._replace(info=tree_map(itemgetter(0), info))
+
+    def rollout(
+        self, steps: int, policy: Any = None, info_keys: Sequence[str] | None = None
+    ) -> Rollout:
+        """Go on for `steps` steps: at random, by a function of `obs`, or by a trained policy."""
+        require_whole(1, steps=steps)
+        keys = self._info_keys if info_keys is None else _listed(info_keys)
+        if missing := [key for key in keys if key not in self._info_keys]:
+            raise InputError(
+                "Copies send back only the keys of `info` that they were built to: pass "
+                f"info_keys={[*self._info_keys, *missing]} to make_envs."
+            )
+        choose = self._chooser(policy)
+        rows = [self._step(choose(), policy) for _ in range(steps)]
+        return _stack(rows)._replace(info=_info_arrays(rows, keys, self._agents()))
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of every copy, or read an attribute, and return each one's answer."""
+        return self._open().call(name, *args, **kwargs)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Set an attribute of every copy."""
+        self._open().set_attr(name, value)
+
+    def close(self) -> None:
+        """End the copies and the workers. Closing twice is harmless."""
+        self._closed = True
+        self._envs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self, seed: int | None) -> None:
+        self._last_policy: Any = None
+        self._was_reset = np.ones(self.num_envs, bool)
+        if seed is not None:
+            self._rng = np.random.default_rng(spawn(seed, Stream.TRAINING))
+
+    def _open(self) -> Envs:
+        if self._closed:
+            raise InputError("These environments are closed.")
+        return self._envs
+
+    def _step(self, actions: dict[str, Tree], policy: Any = None) -> Rollout:
+        envs, chains = self._open(), self._chains
+        sent = {name: chain.chain.act(np, actions[name]) for name, chain in chains.items()}
+        episodes = envs.step(tree_map(_add_agent_axis, sent) if self._solo else sent)
+        given = envs.given()
+        self._last_policy, self._was_reset = policy, given.reset
+        taken = self._by_agent({name: x.record(actions[name]) for name, x in chains.items()})
+        if self._solo:
+            flags = given.terminated[SOLO], given.truncated[SOLO]
+        else:
+            flags, taken = (given.terminated, given.truncated), _agents_inside(taken)
+            taken["fields"] = _agents_inside(taken["fields"])
+        return Rollout(
+            **taken,
+            terminated=flags[0],
+            truncated=flags[1],
+            reset=given.reset,
+            group_reset=given.group_reset,
+            info=given.info,
+            episodes=episodes,
+        )
+
+    def _chooser(self, policy: Any) -> Callable[[], dict[str, Tree]]:
+        if policy is None:
+            return self._random
+        if not (hasattr(policy, "act") and hasattr(policy, "reset")):
+            if not callable(policy):
+                raise InputError(f"A policy is a function or a canter.Policy, not {policy!r:.80}.")
+            return lambda: self._read(policy(self.obs))
+        if any(x.group.action_space != x.raw.action_space for x in self._chains.values()):
+            raise InputError(
+                "A trained policy gives the environment's own actions, so these transforms of "
+                "actions can't apply. Leave them out: the policy brings its own."
+            )
+
+        def choose() -> dict[str, Tree]:
+            views = {name: tree_map(np.array, x.frame.view) for name, x in self._chains.items()}
+            obs, mask = (self._by_agent({k: x[i] for k, x in views.items()}) for i in (0, 1))
+            fresh = np.array(self._chains[SOLO].first) if self._solo else self._was_reset
+            # What it remembers is of no use unless it took the last step too.
+            policy.reset(fresh if policy is self._last_policy else None)
+            return self._read(policy.act(obs, mask=mask))
+
+        return choose
+
+    def _random(self) -> dict[str, Tree]:
+        actions = {}
+        for name, chain in self._chains.items():
+            space, mask = chain.group.action_space, chain.view.mask
+            mask = tree_map(_add_agent_axis, mask) if self._solo else mask
+            drawn = self._squeeze(random_actions(chain.group, mask, self.num_envs, self._rng))
+            typed = (_as_type(at(drawn, x.path), x.space.dtype) for x in leaves(space))
+            actions[name] = assemble(space, typed)
+        return actions
+
+    def _read(self, action: Tree) -> dict[str, Tree]:
+        """Check what the user chose, and return it by group."""
+
+        def read(value: Tree, group: Group, whose: str) -> Tree:
+            try:
+                return read_observation(value, group.action_space, (self.num_envs,))
+            except EnvError as error:
+                raise InputError(f"{whose}action{str(error).removeprefix('obs')}") from None
+
+        if self._solo:
+            return {SOLO: read(action, self._chains[SOLO].group, "")}
+        if not isinstance(action, Mapping) or action.keys() != set(self._agents()):
+            raise InputError(f"Give a dict with the actions of each of {self._agents()}.")
+        return {
+            name: tree_map(
+                lambda *each: np.stack(each, 1),
+                *(read(action[x], chain.group, f"For {x!r}: ") for x in chain.group.agents),
+            )
+            for name, chain in self._chains.items()
+        }
+
+    def _agents(self) -> list[str]:
+        return [] if self._solo else [agent for group in self.groups.values() for agent in group]
+
+    def _squeeze(self, tree: Tree) -> Tree:
+        return tree_map(itemgetter(np.s_[:, 0]), tree) if self._solo else tree
+
+    def _by_agent(self, trees: Mapping[str, Tree]) -> Tree:
+        if self._solo:
+            return trees[SOLO]
+        return {
+            agent: tree_map(itemgetter(np.s_[:, place]), trees[name])
+            for name, agents in self.groups.items()
+            for place, agent in enumerate(agents)
+        }
+
+    def _spaces(self, kind: str) -> Any:
+        each = {a: getattr(x.group, kind) for x in self._chains.values() for a in x.group.agents}
+        return each[SOLO] if self._solo else each
+
+
+def find_source(env: Any, settings: Mapping[str, Any]) -> tuple[Source, EnvSpec]:
+    """Return where copies of `env` come from, and the spec to build them by."""
+    spec = EnvSpec.parse(settings)
+    if factory := as_gymnasium(env, spec.kwargs):
+        env, spec = factory, spec.replace(kwargs={})
+    return resolve(env, spec), spec
+
+
+def require_whole(least: int = 0, /, **values: Any) -> None:
+    """Refuse any of `values` that is not an integer of `least` or more."""
+    for name, value in values.items():
+        if not isinstance(value, int | np.integer) or value < least:
+            raise InputError(f"{name} must be an integer of {least} or more, not {value!r:.80}.")
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _add_agent_axis(x: Array) -> Array:
+    return x[:, None]
+
+
+def _as_type(x: Array, dtype: np.dtype) -> Array:
+    return (np.rint(x) if x.dtype.kind == "f" and dtype.kind != "f" else x).astype(dtype)
+
+
+def _agents_inside(by_agent: Mapping[str, Mapping[str, Tree]]) -> dict[str, Tree]:
+    keys = next(iter(by_agent.values()))
+    return {key: {agent: own[key] for agent, own in by_agent.items()} for key in keys}
+
+
+def _stack(steps: Sequence[Rollout]) -> Rollout:
+    """Join single steps along a new axis of time, all but their `info`."""
+    columns: dict[str, Any] = dict(zip(Rollout._fields, zip(*steps, strict=True), strict=True))
+    episodes = [episode for ended in columns.pop("episodes") for episode in ended]
+    del columns["info"]
+    for name in ("terminated", "truncated"):
+        if isinstance(last := columns[name][-1], dict):
+            # A group's or the root's key is there from the first step that gives it.
+            down = dict.fromkeys(last, np.zeros_like(steps[0].reset))
+            columns[name] = [down | flags for flags in columns[name]]
+    arrays = {name: tree_map(lambda *xs: np.stack(xs), *rows) for name, rows in columns.items()}
+    return Rollout(**arrays, info={}, episodes=episodes)
+
+
+def _info_arrays(steps: Sequence[Rollout], keys: Sequence[str], agents: Sequence[str]) -> Tree:
+    """Return each key's array `[time, env, ...]`, by agent if `agents` has any."""
+    shape, arrays = (len(steps), len(steps[0].reset)), dict[str, Tree]()
+    for key in keys:
+        values = [value for step in steps for value in step.info[key]]
+        each = {agent: _array([(x or {}).get(agent) for x in values], shape) for agent in agents}
+        arrays[key] = each or _array(values, shape)
+    return arrays
+
+
+def _array(values: list[Any], shape: tuple[int, int]) -> np.ndarray:
+    """Return numbers of one shape as such, and anything else as objects."""
+    given = [value for value in values if value is not None]
+    kinds = {_numeric_shape(value) for value in given} or {()}
+    if len(kinds) > 1 or (own := kinds.pop()) is None:
+        return np.fromiter(values, object, len(values)).reshape(shape)
+    missing = np.full(own, np.nan)
+    return np.array([missing if x is None else x for x in values]).reshape(shape + own)
+
+
+def _numeric_shape(value: Any) -> tuple[int, ...] | None:
+    numeric = isinstance(value, int | float | np.generic | np.ndarray)
+    return np.shape(value) if numeric and np.asarray(value).dtype.kind in "biuf" else None
