@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from canter.errors import InputError
-from canter.spaces.leaves import ArraySpace, Leaf, assemble, leaves
+from canter.spaces.group import Group
+from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
 from canter.spaces.trees import Tree, at
 
 
@@ -22,6 +23,38 @@ def usable_actions(space: Space) -> Space:
                 "convert it in a wrapper."
             )
     return space
+
+
+def read_parameter_mask(rows: Any) -> tuple[tuple[int, ...], ...] | None:
+    """Return an environment's `parameter_mask` as plain numbers."""
+    try:
+        return None if rows is None else tuple(tuple(map(int, row)) for row in rows)
+    except (TypeError, ValueError):
+        raise InputError(
+            "The environment's parameter_mask must have a row of 0 and 1 for each choice, "
+            f"but it is {rows!r:.80}."
+        ) from None
+
+
+def random_actions(
+    group: Group, mask: np.ndarray | None, num_envs: int, rng: np.random.Generator
+) -> Tree:
+    """Return legal actions `[env, agent, ...]`. An open side of a `Box` is taken to be 2 wide."""
+    batch, values, start = (num_envs, len(group.agents)), [], 0
+    for leaf in leaves(group.action_space):
+        if (options := categories(leaf.space)) is None:
+            low, high = leaf.space.low.astype(float), leaf.space.high.astype(float)
+            low = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
+            high = np.where(np.isfinite(high), high, low + 2)
+            values.append(low + (high - low) * rng.random(batch + leaf.shape))
+            continue
+        chosen = []
+        for size, first in zip(*options, strict=True):
+            legal = 0 if mask is None else mask[..., start : start + size]
+            chosen.append(first + (rng.random((*batch, size)) + legal).argmax(axis=-1))
+            start += size
+        values.append(np.stack(chosen, axis=-1).reshape(batch + leaf.shape))
+    return assemble(group.action_space, values)
 
 
 def action_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Tree], None]:

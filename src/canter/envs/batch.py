@@ -1,61 +1,122 @@
 """Copies that Canter steps itself, in this process and in workers."""
 
-import warnings
-from collections.abc import Mapping
-from typing import Any
+import functools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from canter.envs.contract import Envs, Episode, Snapshot
+from canter.envs.board import Board, check_same
+from canter.envs.channel import Memory
+from canter.envs.contract import Envs, Episode, Frame, Given, Snapshot
 from canter.envs.plan import Plan
-from canter.envs.shard import Shard
-from canter.envs.stored import decode, encode
+from canter.envs.remote import STEP, Launch, Worker, WorkerLost, pack_command, pack_plan
+from canter.envs.shard import Failure, Shard
+from canter.envs.simulator import AFTER_RESTART, AFTER_RESTORE
+from canter.envs.stored import decode, encode, encode_attributes
+from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.trees import Array, Tree
 
+RESTART_TRIES = 3
+"""How many times in a row a copy may fail before its error is raised after all."""
+
+
+class Layout(NamedTuple):
+    """Which process steps which copies."""
+
+    here: range
+    workers: tuple[range, ...] = ()
+    spin_seconds: float = 0.0
+    timeout_seconds: float = 0.0
+    optional: bool = False
+    """The workers are Canter's idea: they start in the background, and it can do without them."""
+
 
 class Batch(Envs):
-    """Every copy in this process."""
+    """The caller steps the first copies while workers, if there are any, step the rest."""
 
-    def __init__(self, plan: Plan, seed: np.random.SeedSequence) -> None:
-        self.num_envs, self._plan = plan.num_envs, plan
+    def __init__(self, plan: Plan, seed: np.random.SeedSequence, layout: Layout) -> None:
+        self.num_envs, self._plan, self._layout = plan.num_envs, plan, layout
+        self._built_from = self._seed = seed
         self._attributes: dict[str, Any] = {}
-        self._steps, self._all_active = 0, False
-        self._local = Shard(plan, range(plan.num_envs), bytearray)
+        self._steps, self._all_active, self._starting = 0, False, True
+        self._failures: dict[int, int] = {}
+        self._workers: list[Worker] = []
+        packed = pack_plan(plan) if layout.workers else b""
+        memory = Memory() if layout.workers else None
+        self._local = Shard(plan, memory.map if memory else bytearray)
+        self._close = weakref.finalize(self, _release, self._local, self._workers, memory)
         try:
-            self.groups = self._local.build(seed, seed, {})
+            if memory:
+                self._launch = Launch(packed, memory, layout.spin_seconds, layout.timeout_seconds)
+                for share in layout.workers:
+                    build = pack_command("build", share, seed, seed, {})
+                    self._workers.append(Worker(self._launch, share, build))
+            self.workers = len(self._workers)
+            if layout.here:
+                self.groups = self._local.build(layout.here, seed, seed, {})
+                self._board = self._local.board
+            if not layout.optional:
+                self._await_workers()
         except BaseException:
             self.close()
             raise
-        self._board = self._local.board
-        self.frames = self._board.frames
+
+    @functools.cached_property
+    def frames(self) -> dict[str, Frame]:  # type: ignore[override]
+        self._await_workers()
+        return self._board.frames
 
     def reset(self, seed: np.random.SeedSequence | None = None) -> None:
-        self._ask("reset", seed)
+        self._seed = self._seed if seed is None else seed
+        failures = [x for x in self._ask("reset", seed, lost=Failure) if x]
+        self._restart(failures, [])
+        for failure in failures:
+            self._board.rest(failure.copy)
 
     def step(self, actions: Mapping[str, Tree], active: Array | None = None) -> list[Episode]:
-        for name, write in self._board.action_writers:
+        if self._starting:
+            self._await_workers()
+        board, workers, restart = self._board, self._workers, self._plan.restart
+        for name, write in board.action_writers:
             write(actions[name])
         if active is not None or not self._all_active:
             self._all_active = active is None
-            self._board.active[:] = True if active is None else active
+            board.active[:] = True if active is None else active
         self._steps += 1
-        return self._local.step()
+        if restart:  # So that `cut_off` can tell who finished the step.
+            for frame in board.frames.values():
+                frame.acted[:] = False
+        for worker in workers:
+            worker.send(STEP)
+        ended = self._local.step()
+        for worker in workers:
+            ended += self._receive(worker, Failure)
+        if restart:
+            failures = [x for x in ended if isinstance(x, Failure)]
+            self._failures = {x.copy: self._failures.get(x.copy, 0) + 1 for x in failures}
+            return self._restart(failures, [x for x in ended if isinstance(x, Episode)])
+        return ended
+
+    def given(self) -> Given:
+        given = self._board.given() if self._board.flagged.any() else super().given()
+        if keys := self._plan.info_keys:
+            infos = self._ask("info", lost=_nothing)
+            given.info.update({key: [info and info[key] for info in infos] for key in keys})
+        return given
 
     def snapshot(self) -> Snapshot:
-        saved = self._ask("snapshot")
-        notes = {"steps": self._steps, "attributes": {}, "copies": None}
-        for name, value in self._attributes.items():
-            try:
-                notes["attributes"][name] = encode(value)
-            except TypeError as error:
-                warnings.warn(f"Set {name!r} again after resuming: {error}.", stacklevel=2)
-                saved = [None]
-        if None in saved:
+        saved = self._ask("snapshot", lost=_nothing)
+        attributes = encode_attributes(self._attributes)
+        notes = {"steps": self._steps, "attributes": attributes, "copies": []}
+        try:
+            notes["copies"] = [] if None in saved else [encode(copy) for copy, _ in saved]
+        except TypeError:  # The episode depends on an attribute that can't be stored.
             return Snapshot(notes, {})
-        notes["copies"] = [encode(copy) for copy, _ in saved]
-        logs = {f"actions.{i}": np.frombuffer(log, np.uint8) for i, (_, log) in enumerate(saved)}
-        return Snapshot(notes, logs)
+        logs = {f"actions.{i}": np.frombuffer(x[1], np.uint8) for i, x in enumerate(saved) if x}
+        return Snapshot(notes, logs if notes["copies"] else {})
 
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         notes = snapshot.notes
@@ -66,23 +127,120 @@ class Batch(Envs):
                 (decode(copy), snapshot.arrays[f"actions.{i}"].tobytes())
                 for i, copy in enumerate(notes["copies"])
             ]
-            if all(self._ask("restore", saved)):
+            if all(self._ask("restore", saved, lost=_nothing)):
                 self._attributes |= attributes
                 return True
         for name, value in attributes.items():
             self.set_attr(name, value)
-        self.reset(spawn(seed, self._steps))
+        self.reset(spawn(seed, AFTER_RESTORE, self._steps))
         return False
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         return self._ask("call", name, args, kwargs)
 
     def set_attr(self, name: str, value: Any) -> None:
-        self._ask("set_attr", name, value)
+        self._ask("set_attr", name, value, lost=_nothing)
         self._attributes[name] = value
 
     def close(self) -> None:
-        self._local.close()
+        self._close()
 
-    def _ask(self, command: str, *args: Any) -> list[Any]:
-        return getattr(self._local, command)(*args)
+    def _await_workers(self) -> None:
+        if not self._starting:
+            return
+        self._starting = False
+        try:
+            for worker in self._workers:
+                groups = worker.receive()
+                if not hasattr(self, "groups"):
+                    self.groups = groups
+                    self._board = Board(groups, self.num_envs, self._launch.memory.map)
+                check_same(self.groups, groups, worker.indices[0])
+        except Exception:
+            if not self._layout.optional:
+                raise
+            # An environment that runs here must not fail for a choice that the user didn't make.
+            _end(self._workers)
+            self.workers = 0
+            rest = range(len(self._layout.here), self.num_envs)
+            self._local.build(rest, self._built_from, self._built_from, {})
+
+    def _ask(self, command: str, *args: Any, lost: Callable[..., Any] | None = None) -> list[Any]:
+        """Run a command of `Shard` everywhere, and return each copy's answer."""
+        self._await_workers()
+        if not self._close.alive:
+            raise InputError("These environments are closed.")
+        message = pack_command(command, *args) if self._workers else b""
+        for worker in self._workers:
+            worker.send(message)
+        answers = getattr(self._local, command)(*args)
+        for worker in self._workers:
+            answers += self._receive(worker, lost)
+        return answers
+
+    def _receive(self, worker: Worker, lost: Callable[..., Any] | None) -> Sequence[Any]:
+        """Return a worker's answers. With `restart`, `lost` answers for one that is gone."""
+        try:
+            return worker.receive()
+        except WorkerLost as error:
+            if not (lost and self._plan.restart):
+                raise
+            return [lost(copy, error) for copy in worker.indices]
+
+    def _restart(self, failures: list[Failure], ended: list[Episode]) -> list[Episode]:
+        """Rebuild the copies that failed, and return `ended` with the episodes that were cut."""
+        cut: set[int] = set()
+        attempt = 0
+        while failures:
+            for copy, error in failures:
+                if max(attempt, self._failures.get(copy, 0) - 1) >= RESTART_TRIES:
+                    error.add_note(f"It failed again after {RESTART_TRIES} restarts in a row.")
+                    raise error
+                if copy not in cut:
+                    cut.add(copy)
+                    ended.append(self._board.cut_off(copy))
+            seed = spawn(self._seed, AFTER_RESTART, self._steps, attempt)
+            failures = self._rebuild([failure.copy for failure in failures], seed)
+            attempt += 1
+        return sorted(ended, key=lambda episode: episode.copy)
+
+    def _rebuild(self, copies: list[int], seed: np.random.SeedSequence) -> list[Failure]:
+        failures = []
+        for k, worker in enumerate(self._workers):
+            if worker.lost:
+                self._workers[k] = Worker(
+                    self._launch, worker.indices, pack_command("build", (), seed, seed, {})
+                )
+        for copy in copies:
+            args = [copy], self._built_from, seed, self._attributes
+            host = next((worker for worker in self._workers if copy in worker.indices), None)
+            try:
+                if host:
+                    host.send(pack_command("build", *args))
+                    host.receive()
+                else:
+                    self._local.build(*args)
+            except Exception as error:
+                together = host.indices if host and host.lost else [copy]
+                failures += [Failure(i, error) for i in together]
+        return list({failure.copy: failure for failure in failures}.values())
+
+
+def _nothing(copy: int, error: WorkerLost) -> None:
+    return None
+
+
+def _end(workers: list[Worker]) -> None:
+    for worker in workers:
+        worker.dismiss()
+    while workers:
+        workers.pop().finish()
+
+
+def _release(local: Shard, workers: list[Worker], memory: Memory | None) -> None:
+    try:
+        local.close()
+    finally:
+        _end(workers)
+        if memory:
+            memory.close()

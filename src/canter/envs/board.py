@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from canter.envs.actions import action_reader, action_writer
-from canter.envs.contract import ROOT, Frame
+from canter.envs.contract import ROOT, Episode, Frame, Given
 from canter.envs.masks import flatten_mask, without_options
 from canter.envs.observations import observation_writer
 from canter.errors import EnvError, InputError
@@ -39,6 +39,16 @@ class Board:
             for leaf, target in zip(leaves(group.action_space), self.actions[name], strict=True)
         ]
 
+    def given(self) -> Given:
+        """Return the flags that copies with several agents wrote."""
+        shown = self.flagged.any(axis=0)
+        terminated, truncated = (
+            {key: flags[:, i].copy() for i, key in enumerate(self.flag_keys) if shown[i]}
+            for flags in self.flags.swapaxes(0, 1)
+        )
+        *groups, whole = self.resets.T.copy()
+        return Given(terminated, truncated, whole, dict(zip(self.groups, groups, strict=True)), {})
+
     def rest(self, copy: int) -> None:
         """Record that `copy` took no step."""
         for frame in self.frames.values():
@@ -46,18 +56,23 @@ class Board:
             frame.terminated[copy] = frame.truncated[copy] = frame.acted[copy] = False
         self.flags[copy] = self.resets[copy] = False
 
-    def cut_off(self, copy: int) -> None:
+    def cut_off(self, copy: int) -> Episode:
         """Truncate the agents of a copy that failed, where they stood if the step was lost."""
-        lost = not any(frame.acted[copy].any() for frame in self.frames.values())
+        frames = self.frames.values()
+        lost = not any(frame.acted[copy].any() for frame in frames)
+        episode = Episode(copy, float(self.score[copy]), int(self.length[copy]), {}, True)
+        if lost and all(frame.first[copy][frame.alive[copy]].all() for frame in frames):
+            episode = episode._replace(total_reward=0.0, length=0)
         if lost:
             self.rest(copy)
         for frame in self.frames.values():
             if lost:
-                frame.acted[copy] = frame.alive[copy]
+                frame.acted[copy] = frame.alive[copy] & self.active[copy]
                 for now, then in zip(*map(tree_leaves, (frame.view, frame.next_view)), strict=True):
                     then[copy] = now[copy]
             frame.truncated[copy] |= frame.acted[copy] & ~frame.terminated[copy]
         self.resets[copy] = True
+        return episode
 
     def _lay_out(self) -> None:
         self._size = 0
@@ -69,7 +84,7 @@ class Board:
         self.flags = self._array((2, len(self.flag_keys)), bool)
         """The terminations and the truncations of several agents, as they were given."""
         self.flagged = self._array((len(self.flag_keys),), bool)
-        """Which keys a copy has ever given."""
+        """Which keys to show: with several agents, theirs and any other that was ever given."""
         self.resets = self._array((len(self.groups) + 1,), bool)
         """Which groups the last step reset, and then whether it reset the copy."""
         # A copy's whole action is one row of bytes, so that an episode's are cheap to keep.
@@ -133,6 +148,15 @@ class Seat:
         ]
         """The bytes of each leaf of the view, and of the next view."""
         self._sizes = choice_sizes(group.action_space)
+
+    def clear(self) -> None:
+        """Give an absent agent a view that is harmless to act on."""
+        for leaf, array in zip(
+            leaves(self.group.observation_space), tree_leaves(self.view.obs), strict=True
+        ):
+            array[...] = getattr(leaf.space, "start", 0)
+        if self.view.mask is not None:
+            self.view.mask[...] = True
 
     def write_mask(self, view: View, mask: Any, live: bool) -> None:
         """Write a mask into one of the two views. Only a live agent needs a legal action."""

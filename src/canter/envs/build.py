@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from canter.envs.batch import Batch
 from canter.envs.contract import Envs
-from canter.envs.plan import Plan
+from canter.envs.layout import choose_layout
+from canter.envs.plan import Plan, Vectorized
 from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
+from canter.envs.vector import Vector
 from canter.errors import InputError
 
 
@@ -21,10 +24,26 @@ def build_envs(
     first_index: int = 0,
     info_keys: Sequence[str] = (),
 ) -> Envs:
-    """Return `num_envs` copies, already reset."""
+    """Return `num_envs` copies, already reset. A `VectorEnv` from a factory has its own number.
+
+    `workers` counts the extra processes. Left out, it follows from the cost of a step, and they
+    start in the background until the batch is first used. A factory with a parameter `index` is
+    given `first_index` plus the number of its copy. `Envs.given` reports the `info_keys`.
+    """
     if source.num_envs not in (None, num_envs):
-        raise InputError(f"This environment comes as {source.num_envs} copies, not {num_envs}.")
+        raise InputError(
+            f"This environment comes as {source.num_envs} copies, so num_envs can't be {num_envs}. "
+            "Leave num_envs out, or pass a class or a factory."
+        )
     plan = Plan.of(
         source, spec, num_envs=num_envs, first_index=first_index, info_keys=tuple(info_keys)
     )
-    return Batch(plan, seed)
+    vector = source.instance
+    if not isinstance(vector, VectorEnv):
+        try:
+            return Batch(plan, seed, choose_layout(plan, spec, seed, workers))
+        except Vectorized as found:
+            if len(source.factories) > 1:
+                raise
+            vector = found.env
+    return Vector(vector, plan, seed)

@@ -106,7 +106,7 @@ class Envs(abc.ABC):
         """Return to `snapshot` and say True, or start new episodes from `seed` and say False."""
 
     @abc.abstractmethod
-    def call(self, name: str, *args: Any, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of every copy, or read an attribute, and return each one's answer."""
 
     @abc.abstractmethod

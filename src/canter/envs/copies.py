@@ -2,15 +2,14 @@
 
 import abc
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from canter.envs.board import Board, cell
 from canter.envs.contract import Episode
-from canter.envs.plan import owner
 from canter.envs.simulator import Simulator
-from canter.errors import InputError
 from canter.spaces.group import Group
 from canter.spaces.trees import tree_leaves
 
@@ -22,6 +21,8 @@ class Copy(abc.ABC):
     """Steps a simulator with the board's actions, and writes what happened there."""
 
     groups: dict[str, Group]
+    _log: bytearray | None
+    """The running episode's actions, where it may be replayed."""
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
         """Take the first reset, which shows where the masks are. `attach` writes it."""
@@ -53,6 +54,7 @@ class Copy(abc.ABC):
         """Write what a reset returned, and start the counters."""
 
     def reset(self, seed: np.random.SeedSequence | None = None) -> None:
+        self.board.rest(self.index)
         self._begin(*self._reset(None if seed is None else self.simulator.seed(seed)))
 
     def set_attr(self, name: str, value: Any) -> None:
@@ -76,7 +78,7 @@ class Copy(abc.ABC):
         }
         return notes, bytes(self._log)
 
-    def restore(self, notes: dict[str, Any], log: bytes) -> bool:
+    def restore(self, notes: dict[str, Any], log: bytes, beat: Callable[[], None]) -> bool:
         """Replay an episode, and say whether that led to the same place."""
         size = len(self._row)
         if len(log) % size:
@@ -92,14 +94,21 @@ class Copy(abc.ABC):
             for name, value in changes.get(offset, ()):
                 self.set_attr(name, value)
             if offset < len(log):
+                beat()
                 self._row[:] = log[offset : offset + size]
                 if any(episode.group is None for episode in self.step() or ()):
                     return False
         return self._digest() == notes["digest"]
 
+    def _log_action(self) -> None:
+        if (log := self._log) is not None:
+            log += self._row
+            if len(log) > LOG_BYTES:
+                self._log = None
+
     def _reset(self, seed: int | None) -> tuple[Any, Any]:
         simulator = self.simulator
-        self._log: bytearray | None = None
+        self._log = None
         if simulator.plan.replay_actions:
             self._origin = seed, simulator.random_state(), simulator.attributes
             self._changes: dict[tuple[int, str], Any] = {}
@@ -116,17 +125,3 @@ class Copy(abc.ABC):
             for array in (frame.alive, frame.first, *tree_leaves(frame.view)):
                 digest.update(array[self.index][alive].tobytes())
         return digest.hexdigest()
-
-
-def parameter_mask(env: Any) -> tuple[tuple[int, ...], ...] | None:
-    """Return the environment's attribute of that name, as plain numbers."""
-    layer = owner(env, "parameter_mask")
-    if layer is None or layer.parameter_mask is None:
-        return None
-    try:
-        return tuple(tuple(map(int, row)) for row in layer.parameter_mask)
-    except (TypeError, ValueError):
-        raise InputError(
-            "The environment's parameter_mask must have a row of 0 and 1 for each choice, "
-            f"but it is {layer.parameter_mask!r:.80}."
-        ) from None

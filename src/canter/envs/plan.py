@@ -66,7 +66,7 @@ class Plan:
 
     def make(self, copy: int) -> Any:
         """Return the environment of `copy`, as the user's source gives it."""
-        env = self.source.make(copy, self.first_index + copy, self.kwargs)
+        env = self.source.make(copy, self.first_index + copy, self.num_envs, self.kwargs)
         if isinstance(env, VectorEnv):
             error = Vectorized(
                 "A factory that returns a VectorEnv runs alone and in this process, so it can't "
@@ -94,6 +94,7 @@ class Plan:
             except TypeError as error:
                 raise InputError(f"env.wrappers: {name} can't be built: {error}.") from None
             env = wrapper(env, **kwargs)
+        _check_reset(env, self.reset_options is not None)
         refuse_normalizers(env)
         return env
 
@@ -122,6 +123,11 @@ def owner(env: Any, name: str) -> Any:
     return env if hasattr(env, name) else None
 
 
+def attribute(env: Any, name: str) -> Any:
+    """Return the attribute `name` of whichever layer has it, or `None`."""
+    return getattr(owner(env, name), name, None)
+
+
 def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call the method `name` of whichever layer has it, or read the attribute."""
     if (layer := owner(env, name)) is None:
@@ -139,12 +145,17 @@ def set_attr(env: Any, name: str, value: Any) -> None:
 
 def refuse_normalizers(env: Any) -> None:
     for cls in (cls for layer in layers(env) for cls in type(layer).__mro__):
-        if cls.__name__ in _NORMALIZERS and cls.__module__.startswith("gymnasium."):
-            harm, what = _NORMALIZERS[cls.__name__]
-            raise InputError(
-                f"The environment is wrapped in Gymnasium's {cls.__name__}: {harm}. "
-                f"Remove that wrapper, and set `normalize_{what}: true` in its place."
-            )
+        if cls.__module__.startswith("gymnasium."):
+            refuse_normalizer(cls.__name__)
+
+
+def refuse_normalizer(name: str) -> None:
+    if name in _NORMALIZERS:
+        harm, what = _NORMALIZERS[name]
+        raise InputError(
+            f"The environment is wrapped in Gymnasium's {name}: {harm}. "
+            f"Remove that wrapper, and set `normalize_{what}: true` in its place."
+        )
 
 
 def _check_interface(env: Any) -> None:
@@ -161,13 +172,18 @@ def _check_interface(env: Any) -> None:
             raise InputError(OLD_API.format(f"its {name} is from `gym.spaces`"))
         if not isinstance(space, gymnasium.Space):
             raise InputError(f"Set the environment's {name} to one of `gymnasium.spaces`.")
-    for layer in layers(env) if isinstance(env, gymnasium.Wrapper) else [env]:
+
+
+def _check_reset(env: Any, options: bool) -> None:
+    """Refuse a `reset` that lacks an argument which Canter, or a wrapper round it, will pass."""
+    for layer in layers(env):
         try:
-            inspect.signature(layer.reset).bind(seed=0)
+            inspect.signature(layer.reset).bind(seed=0, **({"options": None} if options else {}))
         except TypeError:
-            raise InputError(OLD_API.format("its `reset` takes no `seed`")) from None
+            raise InputError(OLD_API.format("its `reset` lacks `seed` or `options`")) from None
         if not isinstance(layer, gymnasium.Wrapper):
-            break
+            return
+        options = True
 
 
 def _find_wrapper(name: str) -> Callable[..., Any]:

@@ -1,6 +1,8 @@
 """A copy's random state: the generators that it holds, and its own share of the global ones."""
 
+import dis
 import functools
+import inspect
 import random
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +14,6 @@ WATCHED_CALLS = 32
 """How many of a copy's first calls run on its own global state, to see whether it draws."""
 
 _LIBRARIES = {"abc", "builtins", "gymnasium", "pettingzoo", "typing"}
-Generator = np.random.Generator | np.random.RandomState | random.Random
 
 
 class Globals:
@@ -90,7 +91,9 @@ class Globals:
 @functools.lru_cache(maxsize=64)
 def globals_named(cls: type) -> frozenset[str]:
     """Return which global generators the code of `cls` names, since a draw may be a rare one."""
-    named = set()
+    named: set[str] = set()
+    functions: dict[str, Any] = {"numpy": np.random.rand, "python": random.random}
+    owners = {key: function.__self__ for key, function in functions.items()}
     packages = {base.__module__.partition(".")[0] for base in cls.__mro__} - _LIBRARIES
     pending: list[Any] = [cls]
     visited = set()
@@ -103,17 +106,17 @@ def globals_named(cls: type) -> frozenset[str]:
             parts = [*found.__bases__, *vars(found).values()]
             parts = [x.__func__ if isinstance(x, staticmethod | classmethod) else x for x in parts]
         else:
-            names = set(_names(found.__code__))
-            parts = [found.__globals__[name] for name in names if name in found.__globals__]
-            owners = [x.__self__ if _is_method(x) else x for x in parts]
-            if any(x is random or x is random.random.__self__ for x in owners):  # type: ignore[attr-defined]
-                named.add("python")
-            through_numpy = "random" in names and any(x is np for x in parts)
-            direct = any(x is np.random or isinstance(x, np.random.RandomState) for x in owners)
-            if (through_numpy or direct) and not names & {"default_rng", "RandomState"}:
-                named.add("numpy")
+            parts = list(_globals_read(found.__code__, found.__globals__))
+            for method in (x for x in parts if _is_method(x)):
+                named.update(key for key, owner in owners.items() if method.__self__ is owner)
         pending += [x for x in parts if isinstance(x, type | types.FunctionType)]
     return frozenset(named)
+
+
+def is_generator(value: Any) -> bool:
+    """Say whether `value` has random state. An Atari emulator has, for its sticky actions."""
+    ordinary = np.random.Generator | np.random.RandomState | random.Random
+    return isinstance(value, ordinary) or _is_emulator(value)
 
 
 def get_state(generator: Any) -> Any:
@@ -121,6 +124,8 @@ def get_state(generator: Any) -> Any:
         return generator.bit_generator.state
     if isinstance(generator, np.random.RandomState):
         return generator.get_state(legacy=False)
+    if _is_emulator(generator):
+        return generator.cloneState(include_rng=True).serialize().hex()
     return generator.getstate() if type(generator) is random.Random else None
 
 
@@ -131,14 +136,30 @@ def set_state(generator: Any, state: Any) -> None:
         generator.set_state(state)
     elif type(generator) is random.Random:
         generator.setstate(state)
+    elif _is_emulator(generator):
+        emulated = generator.cloneState()
+        generator.restoreState(type(emulated)(emulated, bytes.fromhex(state)))
+
+
+def _is_emulator(value: Any) -> bool:
+    return type(value).__name__ == "ALEInterface"
 
 
 def _is_method(value: Any) -> bool:
     return isinstance(value, types.MethodType | types.BuiltinMethodType)
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+def _globals_read(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+    """Yield each global that `code` reads, and what it reads from a module, as `np.random.rand`."""
+    value = None
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            value = namespace.get(instruction.argval)
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and inspect.ismodule(value):
+            value = vars(value).get(instruction.argval)
+        elif isinstance(instruction.argval, types.CodeType):
+            yield from _globals_read(instruction.argval, namespace)
+        elif instruction.opname != "EXTENDED_ARG":
+            value = None
+        if value is not None:
+            yield value

@@ -9,9 +9,10 @@ import numpy as np
 from canter.envs.board import Board, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
-from canter.envs.plan import Plan
+from canter.envs.plan import Plan, is_team
 from canter.envs.simulator import Simulator
 from canter.envs.solo import Solo
+from canter.envs.team import Team
 from canter.errors import EnvError, InputError
 from canter.seeds import spawn
 from canter.spaces.group import Group
@@ -20,7 +21,7 @@ IDLE = -1
 
 
 class Failure(NamedTuple):
-    """A copy's step raised, and `restart` is on."""
+    """A copy raised or was lost, and `restart` is on."""
 
     copy: int
     error: BaseException
@@ -29,24 +30,23 @@ class Failure(NamedTuple):
 class Shard:
     """Runs each command on its copies in turn, and says which copy an error came from."""
 
-    def __init__(
-        self, plan: Plan, indices: range, allocate: Callable[[int], Any], busy: Any = None
-    ) -> None:
-        self._plan, self.indices, self._allocate = plan, indices, allocate
-        self._busy = [IDLE] if busy is None else busy
-        """Its one element is the copy being called, for a parent that finds this process dead."""
+    def __init__(self, plan: Plan, allocate: Callable[[int], Any], progress: Any = None) -> None:
+        self._plan, self._allocate = plan, allocate
+        self._progress = [IDLE, 0] if progress is None else progress
+        """The copy being called and a count of replayed steps, for a parent that is watching."""
         self._copies: dict[int, Copy] = {}
+        self._active: Any = None
         self.board: Board = None  # type: ignore[assignment]
 
     def build(
         self,
+        indices: Sequence[int],
         built_from: np.random.SeedSequence,
         seed: np.random.SeedSequence,
         attributes: dict[str, Any],
-        only: Sequence[int] | None = None,
     ) -> dict[str, Group]:
         """Build and reset the copies, in place of any that were there."""
-        for i in self.indices if only is None else only:
+        for i in indices:
             with self._calling(i), contextlib.ExitStack() as unless_built:
                 if i in self._copies:
                     self._copies.pop(i).simulator.close()
@@ -54,7 +54,8 @@ class Shard:
                 unless_built.callback(simulator.close)
                 for name, value in attributes.items():
                     simulator.set_attr(name, value)
-                copy = _kind(simulator.env)(simulator, i, spawn(seed, i))
+                kind = Team if is_team(simulator.env) else Solo
+                copy = kind(simulator, i, spawn(seed, i))
                 if self.board is None:
                     self.board = Board(copy.groups, self._plan.num_envs, self._allocate)
                     self._active = self.board.active.data
@@ -63,30 +64,40 @@ class Shard:
                 self._copies[i] = copy
                 unless_built.pop_all()
         self._copies = dict(sorted(self._copies.items()))
-        return self.board.groups
+        return self.board and self.board.groups
 
     def step(self) -> list[Any]:
         """Return the episodes that ended, and a `Failure` for each copy to restart."""
         ended: list[Episode | Failure] = []
-        busy, active = self._busy, self._active
+        progress, active = self._progress, self._active
         for i, copy in self._copies.items():
             if not active[i]:
                 self.board.rest(i)
                 continue
-            busy[0] = i
+            progress[0] = i
             try:
                 if episodes := copy.step():
                     ended += episodes
             except Exception as error:
                 blame(error, i)
-                if not self._plan.restart or isinstance(error, InputError):
+                if not self._may_restart(error):
                     raise
                 ended.append(Failure(i, error))
-        busy[0] = IDLE
+        progress[0] = IDLE
         return ended
 
-    def reset(self, seed: np.random.SeedSequence | None) -> list[None]:
-        return self._each(lambda i, copy: copy.reset(None if seed is None else spawn(seed, i)))
+    def reset(self, seed: np.random.SeedSequence | None) -> list[Failure | None]:
+        def reset(i: int, copy: Copy) -> Failure | None:
+            try:
+                copy.reset(None if seed is None else spawn(seed, i))
+            except Exception as error:
+                if not self._may_restart(error):
+                    raise
+                blame(error, i)
+                return Failure(i, error)
+            return None
+
+        return self._each(reset)
 
     def info(self) -> list[dict[str, Any]]:
         def read(i: int, copy: Copy) -> dict[str, Any]:
@@ -105,9 +116,12 @@ class Shard:
         return self._each(lambda _, copy: copy.snapshot())
 
     def restore(self, saved: list[tuple[dict[str, Any], bytes]]) -> list[bool]:
+        def beat() -> None:
+            self._progress[1] += 1
+
         def replay(i: int, copy: Copy) -> bool:
             try:
-                return copy.restore(*saved[i])
+                return copy.restore(*saved[i], beat)
             except Exception:  # Once a replay strays, its actions may be illegal ones.
                 return False
 
@@ -116,6 +130,9 @@ class Shard:
     def close(self) -> None:
         while self._copies:
             self._copies.popitem()[1].simulator.close()
+
+    def _may_restart(self, error: Exception) -> bool:
+        return self._plan.restart and not isinstance(error, InputError)
 
     def _each(self, function: Callable[[int, Copy], Any]) -> list[Any]:
         results = []
@@ -126,14 +143,19 @@ class Shard:
 
     @contextlib.contextmanager
     def _calling(self, copy: int) -> Iterator[None]:
-        self._busy[0] = copy
-        try:
+        self._progress[0] = copy
+        with blaming(copy):
             yield
-        except Exception as error:
-            blame(error, copy)
-            raise
-        finally:
-            self._busy[0] = IDLE
+        self._progress[0] = IDLE
+
+
+@contextlib.contextmanager
+def blaming(copy: int) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        blame(error, copy)
+        raise
 
 
 def blame(error: BaseException, copy: int) -> None:
@@ -142,7 +164,3 @@ def blame(error: BaseException, copy: int) -> None:
         error.args = (f"Copy {copy} of the environment: {error}",)
     elif not isinstance(error, InputError):
         error.add_note(f"Raised by copy {copy} of the environment.")
-
-
-def _kind(env: Any) -> type[Copy]:
-    return Solo

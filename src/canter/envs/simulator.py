@@ -11,11 +11,13 @@ import numpy as np
 
 from canter.envs import plan as plans
 from canter.envs.plan import OLD_API, Plan, layers
-from canter.envs.randomness import Generator, Globals, get_state, globals_named, set_state
+from canter.envs.randomness import Globals, get_state, globals_named, is_generator, set_state
 from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.leaves import leaves
 
+AFTER_RESTART, AFTER_RESTORE = 2**31, 2**31 + 1
+"""Branches of a batch's seed that no copy has."""
 _BUILD, _GLOBALS, _SPACES = range(3)
 _open: "weakref.WeakValueDictionary[int, Simulator]" = weakref.WeakValueDictionary()
 
@@ -36,7 +38,8 @@ class Simulator:
         self.attributes: dict[str, Any] = {}
         self.globals = Globals(spawn(seed, _BUILD))
         self.step = self._step_on_own_globals
-        self._generators: list[tuple[Any, str]] = []
+        self._generators: dict[tuple[int, str], Any] = {}
+        """What holds each generator, by its place among the holders and the attribute's name."""
         self.env = self.globals.run(plan.make, copy)
         self._identity = id(layers(self.env)[-1])
         self._owned = not plan.source.borrowed
@@ -58,6 +61,7 @@ class Simulator:
         self.globals.seed(spawn(seed, _GLOBALS))
         for i, space in enumerate(self._spaces()):
             space.seed(reset_seed(spawn(seed, _SPACES, i)))
+        self._find_generators()
         return reset_seed(seed)
 
     def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, Any]:
@@ -71,7 +75,7 @@ class Simulator:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(OLD_API.format("its `reset` doesn't return `(obs, info)`"))
         if seed is not None:
-            self._generators = self._find_generators()
+            self._find_generators()
         return result
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -82,13 +86,16 @@ class Simulator:
         plans.set_attr(self.env, name, deepcopy(value) if self._owned else value)
         self.attributes = self.attributes | {name: value}
 
-    def random_state(self) -> tuple[list[Any], dict[str, Any]]:
-        held = [get_state(getattr(holder, name)) for holder, name in self._generators]
+    def random_state(self) -> tuple[dict[Any, Any], dict[str, Any]]:
+        """Return the states of the generators that it holds, and of its global ones."""
+        held = {key: get_state(vars(x).get(key[1])) for key, x in self._generators.items()}
         return held, self.globals.state()
 
-    def set_random_state(self, state: tuple[list[Any], dict[str, Any]], used: list[str]) -> None:
-        for (holder, name), held in zip(self._generators, state[0], strict=False):
-            set_state(getattr(holder, name), held)
+    def set_random_state(
+        self, state: tuple[dict[Any, Any], dict[str, Any]], used: list[str]
+    ) -> None:
+        for key, held in state[0].items():
+            set_state(getattr(self._generators[key], key[1]), held)
         self.globals.set_state(state[1], used)
         self.step = self._step_on_own_globals
 
@@ -101,7 +108,12 @@ class Simulator:
     def _step_on_own_globals(self, action: Any) -> Any:
         if not self.globals.swapped:
             self.step = self.env.step
-        return self.globals.run(self.env.step, action)
+        try:
+            return self.globals.run(self.env.step, action)
+        except ValueError as error:
+            if "(expected 5, got 4)" in str(error):  # A wrapper met the old values first.
+                raise InputError(OLD_API.format("its `step` returns four values")) from error
+            raise
 
     def _spaces(self) -> list[gymnasium.Space]:
         """Return the spaces that the environment might sample from, made its own."""
@@ -113,10 +125,10 @@ class Simulator:
                 found += [leaf.space for leaf in leaves(space)]
         return found
 
-    def _find_generators(self) -> list[tuple[Any, str]]:
-        return [
-            (holder, name)
-            for holder in (*layers(self.env), *self._spaces())
-            for name, value in sorted(getattr(holder, "__dict__", {}).items())
-            if isinstance(value, Generator)
-        ]
+    def _find_generators(self) -> None:
+        self._generators = {
+            (place, name): holder
+            for place, holder in enumerate((*layers(self.env), *self._spaces()))
+            for name, value in getattr(holder, "__dict__", {}).items()
+            if is_generator(value)
+        }

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from canter.envs.actions import usable_actions
+from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.board import Seat
 from canter.envs.contract import Episode
-from canter.envs.copies import LOG_BYTES, Copy, parameter_mask
+from canter.envs.copies import Copy
 from canter.envs.info import Tally, pick
 from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
 from canter.envs.observations import LARGEST_REWARD, check_dropped, read_reward, usable_observations
-from canter.envs.plan import OLD_API, owner
+from canter.envs.plan import OLD_API, attribute
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
@@ -28,17 +28,21 @@ class Solo(Copy):
         observations = usable_observations(env.observation_space, dropped)
         actions = usable_actions(env.action_space)
         super().__init__(simulator, index, seed)
-        layer = owner(env, "action_masks")
-        self._find_mask = mask_finder(actions, *self._first, getattr(layer, "action_masks", None))
+        self._find_mask = mask_finder(actions, *self._first, attribute(env, "action_masks"))
         masked = self._find_mask is not None
-        self.groups = {SOLO: Group(observations, actions, (SOLO,), masked, parameter_mask(env))}
+        self.groups = {
+            SOLO: Group(
+                observations,
+                actions,
+                (SOLO,),
+                masked,
+                read_parameter_mask(attribute(env, "parameter_mask")),
+            )
+        }
 
     def step(self) -> list[Episode] | None:
-        seat, log = self._seat, self._log
-        if log is not None:
-            log += self._row
-            if len(log) > LOG_BYTES:
-                self._log = None
+        seat = self._seat
+        self._log_action()
         result = self.simulator.step(seat.action())
         try:
             obs, reward, terminated, truncated, info = result
@@ -81,6 +85,7 @@ class Solo(Copy):
 
     def _take_seats(self) -> None:
         self._seat = Seat(self.board, SOLO, self.index, 0)
+        self._info: Any = None
 
     def _begin(self, obs: Any, info: Any) -> None:
         seat = self._seat

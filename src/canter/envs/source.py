@@ -24,7 +24,7 @@ _GYMNASIUM_EXTRAS = {
     "gymnasium.envs.mujoco": ("mujoco", "mujoco"),
 }
 _ATARI_ID = re.compile(r"ALE/|\w+(NoFrameskip|Deterministic)-v\d")
-_PETTINGZOO_ID = re.compile(r"(atari|butterfly|classic|mpe2?|sisl)/")
+_PETTINGZOO_ID = re.compile(r"(atari|butterfly|classic|mpe|sisl)/")
 TURN_BASED = (
     "{} is turn-based (PettingZoo's AEC interface), and Canter runs only parallel environments. "
     "If its agents can all move at once, use its `parallel_env`."
@@ -48,12 +48,15 @@ class Source:
         """Whether it is the user's live object, which is never copied, closed or replayed into."""
         return self.instance is not None
 
-    def make(self, copy: int, index: int, kwargs: Mapping[str, Any]) -> Any:
+    def make(self, copy: int, index: int, num_envs: int, kwargs: Mapping[str, Any]) -> Any:
         """Return the environment of `copy`. A factory with a parameter `index` is given one."""
         if self.borrowed:
             return self.instance
         factory = self.factories[copy % len(self.factories)]
-        extra = {"index": index} if _takes_index(factory) else {}
+        extra = {"index": index} if _takes(factory, "index") else {}
+        if inspect.isclass(factory) and issubclass(factory, VectorEnv):
+            extra |= {"num_envs": num_envs} if _takes(factory, "num_envs") else {}
+            extra |= {"reward_clipping": False} if is_atari_vector(factory) else {}
         _check_arguments(factory, {**extra, **kwargs})
         return factory(**{**extra, **kwargs})
 
@@ -74,6 +77,11 @@ def resolve(env: Any, spec: "EnvSpec") -> Source:
             "instance doesn't allow. Pass its class or a factory."
         )
     return source
+
+
+def is_atari_vector(cls: Any) -> bool:
+    """Say whether `cls` is ale-py's vector environment, without importing that."""
+    return any(base.__module__ == "ale_py.vector_env" for base in getattr(cls, "__mro__", ()))
 
 
 def _from_object(env: Any) -> Source:
@@ -141,7 +149,7 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
         if name in pettingzoo.aec_registry:
             raise InputError(TURN_BASED.format(text))
         known += pettingzoo.parallel_registry
-    if text.startswith("mpe") and not importlib.util.find_spec("mpe2"):
+    if text.startswith("mpe/") and not importlib.util.find_spec("mpe2"):
         raise InputError(f"{text} needs the package mpe2: pip install mpe2")
     raise InputError(
         f"There is no environment {text!r}.{nearest(text, known)} For one of your own, write "
@@ -191,11 +199,11 @@ def _signature(factory: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
-def _takes_index(factory: Callable[..., Any]) -> bool:
+def _takes(factory: Callable[..., Any], name: str) -> bool:
     signature = _signature(factory)
     # `partial(make, index=3)` has chosen its own.
-    bound = isinstance(factory, functools.partial) and "index" in factory.keywords
-    return signature is not None and "index" in signature.parameters and not bound
+    bound = isinstance(factory, functools.partial) and name in factory.keywords
+    return signature is not None and name in signature.parameters and not bound
 
 
 def _check_arguments(factory: Callable[..., Any], kwargs: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Plain Python and NumPy values as JSON and back, with their types kept and nothing pickled."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -38,4 +39,16 @@ def decode(stored: Any) -> Any:
             return tuple(decode(parts))
         case {"dict": pairs}:
             return dict(decode(pairs))
+    return stored
+
+
+def encode_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Return those that can be stored, and warn of the others."""
+    stored = {}
+    for name, value in attributes.items():
+        try:
+            stored[name] = encode(value)
+        except TypeError as error:
+            message = f"Set the environment's {name!r} again after resuming: {error}."
+            warnings.warn(message, stacklevel=3)
     return stored

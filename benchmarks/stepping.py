@@ -1,0 +1,145 @@
+"""Steps per second of eight copies: a bare loop, Gymnasium's vector environments and Canter.
+
+    python benchmarks/stepping.py [ENV ...] [--seconds 1] [--repeats 5]
+    python benchmarks/stepping.py --memory
+
+The runners take turns, and each is given its best turn. TorchRL joins where it can be imported.
+"""
+
+import argparse
+import contextlib
+import functools
+import importlib.util
+import itertools
+import time
+
+import gymnasium
+import numpy as np
+
+from canter.envs.build import build_envs
+from canter.envs.source import resolve
+from canter.envs.spec import EnvSpec
+
+ENVS = ("CartPole-v1", "LunarLander-v3", "HalfCheetah-v5")
+COPIES = 8
+
+
+@contextlib.contextmanager
+def bare_loop(name):
+    envs = [gymnasium.make(name) for _ in range(COPIES)]
+    for seed, env in enumerate(envs):
+        env.reset(seed=seed)
+
+    def step(actions):
+        for env, action in zip(envs, actions, strict=True):
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    yield step
+
+
+@contextlib.contextmanager
+def gymnasium_vector(cls, name, **kwargs):
+    # In this mode every step is a real one, as it is for the other runners.
+    factories = [functools.partial(gymnasium.make, name)] * COPIES
+    with contextlib.closing(cls(factories, autoreset_mode="SameStep", **kwargs)) as envs:
+        envs.reset(seed=0)
+        yield envs.step
+
+
+@contextlib.contextmanager
+def canter(name):
+    spec = EnvSpec(id=name)
+    with build_envs(resolve(None, spec), spec, COPIES, np.random.SeedSequence(0)) as envs:
+        yield lambda actions: envs.step({"agent": actions[:, None]})
+        print(f"{name}: Canter chose {envs.workers} extra processes")
+
+
+@contextlib.contextmanager
+def torchrl(name):
+    import torch
+    from torchrl.envs import GymEnv, ParallelEnv
+
+    factory = functools.partial(GymEnv, name, categorical_action_encoding=True)
+    with contextlib.closing(ParallelEnv(COPIES, factory)) as envs:
+        envs.set_seed(0)
+        state = envs.reset()
+
+        def step(actions):
+            nonlocal state
+            _, state = envs.step_and_maybe_reset(state.set("action", torch.as_tensor(actions)))
+
+        yield step
+
+
+def sample_actions(name):
+    with gymnasium.make(name) as env:
+        space = gymnasium.vector.utils.batch_space(env.action_space, COPIES)
+    space.seed(0)
+    return [space.sample() for _ in range(1000)]
+
+
+def steps_per_second(step, actions, seconds):
+    start = time.perf_counter()
+    for count, batch in enumerate(itertools.cycle(actions), 1):
+        step(batch)
+        if (elapsed := time.perf_counter() - start) >= seconds:
+            return count * COPIES / elapsed
+    raise ValueError("There are no actions.")
+
+
+def compare(names, seconds, repeats):
+    vector = gymnasium.vector
+    runners = {
+        "Bare loop": bare_loop,
+        "SyncVectorEnv": functools.partial(gymnasium_vector, vector.SyncVectorEnv),
+        "AsyncVectorEnv": functools.partial(gymnasium_vector, vector.AsyncVectorEnv),
+        **({"TorchRL": torchrl} if importlib.util.find_spec("torchrl") else {}),
+        "Canter": canter,
+    }
+    peers = list(runners)[1:-1]
+    rows = [["Steps/s", *runners, *(f"Canter / {peer}" for peer in peers)]]
+    rows.append(["---"] * len(rows[0]))
+    for name in names:
+        actions, best = sample_actions(name), dict.fromkeys(runners, 0.0)
+        with contextlib.ExitStack() as stack:
+            steps = {key: stack.enter_context(runner(name)) for key, runner in runners.items()}
+            for turn, (key, step) in itertools.product(range(repeats + 1), steps.items()):
+                rate = steps_per_second(step, actions, seconds)
+                best[key] = max(best[key], rate) if turn else 0.0  # The first turn warms up.
+        ratios = (f"{best['Canter'] / best[peer]:.2f}x" for peer in peers)
+        rows.append([name, *(f"{rate:,.0f}" for rate in best.values()), *ratios])
+    print("\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows))
+
+
+def watch_memory(name, workers, steps=1_000_000):
+    import psutil
+
+    spec, actions, sizes = EnvSpec(id=name), itertools.cycle(sample_actions(name)), []
+    with build_envs(resolve(None, spec), spec, COPIES, np.random.SeedSequence(0), workers) as envs:
+        processes = [psutil.Process(), *psutil.Process().children()]
+        for _ in range(5):
+            for batch in itertools.islice(actions, steps // 5 // COPIES):
+                envs.step({"agent": batch[:, None]})
+            sizes.append(sum(process.memory_info().rss for process in processes) / 2**20)
+    readings = ", ".join(f"{size:.1f}" for size in sizes)
+    print(f"{name}, workers={workers}, MiB after each fifth of {steps:,} steps: {readings}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("envs", nargs="*", metavar="ENV")
+    parser.add_argument("--seconds", type=float, default=1.0, help="the length of a turn")
+    parser.add_argument("--repeats", type=int, default=5, help="turns for each runner")
+    parser.add_argument("--memory", action="store_true", help="watch memory over a million steps")
+    args = parser.parse_args()
+    if args.memory:
+        for name, workers in itertools.product(args.envs or ENVS[:1], (0, 1)):
+            watch_memory(name, workers)
+    else:
+        compare(args.envs or ENVS, args.seconds, args.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The groups of a PettingZoo environment: the ones it declares, or agents that are alike."""
+
+import itertools
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from gymnasium import spaces
+
+from canter.envs.actions import read_parameter_mask, usable_actions
+from canter.envs.masks import MASK_KEY
+from canter.envs.observations import check_dropped, usable_observations
+from canter.envs.plan import attribute
+from canter.errors import InputError
+from canter.spaces.group import SOLO, Group
+from canter.spaces.leaves import choice_sizes
+
+
+def declared_groups(env: Any) -> Mapping[Any, Any] | None:
+    groups = attribute(env, "groups")
+    return groups if isinstance(groups, Mapping) else None
+
+
+def find_groups(env: Any, dropped: Collection[str], masked: bool) -> dict[str, Group]:
+    """Return the groups of `env`. `masked` says that it gives masks outside its observations."""
+    agents = list(getattr(env, "possible_agents", ()))
+    if not agents:
+        raise InputError("List every agent that can appear in the environment's possible_agents.")
+    both = {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}
+    check_dropped([observations for observations, _ in both.values()], dropped)
+    members = declared_groups(env) or _alike(both)
+    if sorted(map(str, itertools.chain(*members.values()))) != sorted(map(str, agents)):
+        raise InputError(
+            f"The environment's groups, {members}, must hold each of its possible_agents, "
+            f"{agents}, exactly once."
+        )
+    groups = {}
+    for name, group in members.items():
+        if not group or any(both[agent] != both[group[0]] for agent in group):
+            raise InputError(
+                f"The group {name!r} shares one policy, so it needs agents with the same spaces. "
+                "Put those that differ in groups of their own."
+            )
+        observations, actions = both[group[0]]
+        in_obs = isinstance(observations, spaces.Dict) and MASK_KEY in observations.spaces
+        groups[str(name)] = Group(
+            usable_observations(observations, dropped),
+            usable_actions(actions),
+            tuple(map(str, group)),
+            (masked or in_obs) and bool(choice_sizes(actions)),
+            read_parameter_mask(attribute(env, "parameter_mask")),
+        )
+    return groups
+
+
+def _alike(both: dict[Any, Any]) -> dict[str, list[Any]]:
+    """Put `red_0` with `red_1` as `red`, and a `red_2` with other spaces in `red-2`."""
+    members: dict[str, list[Any]] = {}
+    for agent, own in both.items():
+        stem = re.sub(r"[-_ ]?\d+$", "", str(agent)) or SOLO
+        names = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
+        name = next(x for x in names if x not in members or both[members[x][0]] == own)
+        members.setdefault(name, []).append(agent)
+    return members

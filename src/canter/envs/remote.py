@@ -1,0 +1,190 @@
+"""A worker process, as its parent sees it."""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from canter.envs.channel import BEATS, BUSY, COMMANDS, REPLIES, SIGNAL_BYTES, Channel, Memory
+from canter.envs.plan import Plan
+from canter.envs.shard import IDLE
+from canter.errors import EnvError, InputError
+
+DEFAULT_TIMEOUT_SECONDS = 300.0
+STEP = b""
+_TICK_SECONDS = 0.2
+_CLOSING_SECONDS = 5.0
+
+
+class WorkerLost(EnvError):
+    """A worker exited, was killed or hung."""
+
+
+class Launch(NamedTuple):
+    """What every worker of a batch starts with."""
+
+    plan: bytes
+    memory: Memory
+    spin_seconds: float
+    timeout_seconds: float
+
+
+def pack_plan(plan: Plan) -> bytes:
+    try:
+        return cloudpickle.dumps(plan)
+    except Exception as error:
+        raise InputError(
+            f"The environment can't be sent to a worker: {error}. Create that object inside the "
+            "factory, or set `workers` to 0."
+        ) from None
+
+
+def pack_command(command: str, *args: Any) -> bytes:
+    return cloudpickle.dumps((command, args))
+
+
+class Worker:
+    """A fresh interpreter that runs the copies `indices`. Each `send` has one `receive`."""
+
+    def __init__(self, launch: Launch, indices: range, first: bytes) -> None:
+        """Start it, and send it its `first` command."""
+        self.indices, self._launch = indices, launch
+        self.lost: WorkerLost | None = None
+        self._owed, self._hung = True, False
+        self._done = threading.Event()
+        memory = Memory()
+        self._signals = memoryview(memory.map(SIGNAL_BYTES)).cast("q")
+        self._signals[BUSY] = IDLE
+        handles = launch.memory.handle, memory.handle
+        # In a process group of its own, it misses the Ctrl-C that is meant for the trainer.
+        apart: dict[str, Any]
+        if sys.platform == "win32":
+            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        else:
+            apart = {"process_group": 0, "pass_fds": tuple(map(int, handles))}
+        arguments = map(str, (os.getpid(), *handles, launch.spin_seconds))
+        with contextlib.closing(memory):
+            self._process: Any = subprocess.Popen(
+                [sys.executable, "-P", "-m", "canter.envs.worker", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(str(x) or "." for x in sys.path)},
+                **apart,
+            )
+        self._channel = Channel(
+            self._process.stdout, self._process.stdin, self._signals, COMMANDS, launch.spin_seconds
+        )
+        # A full pipe would make this wait for the interpreter to start, so a thread writes.
+        greeting = pickle.dumps((sys.argv, _module_files(), launch.plan))
+        self._greeter = threading.Thread(target=self._write, args=(greeting, first), daemon=True)
+        self._greeter.start()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def send(self, message: bytes) -> None:
+        if self._owed:  # An error elsewhere cut the last exchange short.
+            with contextlib.suppress(Exception):
+                self.receive()
+        self._owed = True
+        self._write(message)
+
+    def receive(self) -> Any:
+        """Return the answer, or raise the worker's error."""
+        if self.lost:
+            raise self.lost
+        try:
+            message = self._channel.receive()
+        except EOFError:
+            self.finish()
+            self.lost = WorkerLost(self._explain())
+            raise self.lost from None
+        self._owed = False
+        if not message:
+            return ()
+        succeeded, answer = pickle.loads(message)
+        if not succeeded:
+            raise answer
+        return answer
+
+    def dismiss(self) -> None:
+        """Ask it to close its copies and exit."""
+        self._greeter.join()
+        self._write(pack_command("close"))
+
+    def finish(self) -> None:
+        """Wait a little for it to exit, then end it and whatever it started."""
+        if self._done.is_set():
+            return
+        self._done.set()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_CLOSING_SECONDS)
+        self._kill()
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout):
+            with contextlib.suppress(OSError):
+                pipe.close()
+
+    def _write(self, *messages: bytes) -> None:
+        try:
+            for message in messages:
+                self._channel.send(message)
+        except (OSError, ValueError):  # It is gone, which `receive` reports.
+            return
+
+    def _kill(self) -> None:
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                self._process.kill()
+            else:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _watch(self) -> None:
+        """Kill a worker that hangs. Ticks are counted, so a suspended trainer loses none."""
+        signals, last, waited = self._signals, None, 0.0
+        while not self._done.wait(_TICK_SECONDS):
+            now = signals[REPLIES], signals[BUSY], signals[BEATS]
+            # The greeting is the one message that has no reply.
+            working = signals[COMMANDS] > signals[REPLIES] + 1
+            waited = waited + _TICK_SECONDS if working and now == last else 0.0
+            last = now
+            # Outside any copy it is importing, which a short time-out must allow.
+            floor = DEFAULT_TIMEOUT_SECONDS if signals[BUSY] == IDLE else 0
+            self._hung = waited >= max(floor, self._launch.timeout_seconds)
+            # Its own children may hold the pipe open after it has died.
+            if self._hung or self._process.poll() is not None:
+                self._kill()
+                return
+
+    def _explain(self) -> str:
+        busy, code = self._signals[BUSY], self._process.returncode
+        if busy != IDLE:
+            who = f"Copy {busy} of the environment"
+        else:
+            who = f"The worker of the environment's copies {list(self.indices)}"
+        cure = "`env: {restart: true}` rebuilds a copy that fails."
+        if self._hung:
+            return (
+                f"{who} timed out after {self._launch.timeout_seconds:g} seconds. "
+                f"`env.timeout_seconds` allows it longer, and {cure}"
+            )
+        if code < 0:
+            name = next((x.name for x in signal.Signals if x == -code), f"signal {-code}")
+            return f"{who} was killed by {name}. {cure}"
+        return f"{who} exited with code {code}. {cure}"
+
+
+def _module_files() -> dict[str, str]:
+    """Return the file of each module that may have been loaded by its path."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        # Not `getattr`, which would wake a module that loads itself lazily.
+        with contextlib.suppress(AttributeError):
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+            if isinstance(file, str) and not file.startswith((sys.prefix, sys.base_prefix)):
+                files[name] = file
+    return files

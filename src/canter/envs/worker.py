@@ -1,0 +1,102 @@
+"""The program that a worker runs: it builds some copies and obeys its parent until that is gone."""
+
+import importlib.util
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from canter.envs.channel import (
+    BEATS,
+    BUSY,
+    REPLIES,
+    SIGNAL_BYTES,
+    Channel,
+    Memory,
+    pack_reply,
+)
+from canter.envs.shard import Shard
+
+_GRACE_SECONDS = 2.0
+
+
+class _ParentsModules:
+    """The last resort of an import: the file that the parent has under that name."""
+
+    def __init__(self, files: dict[str, str]) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        file = self._files.get(name)
+        return importlib.util.spec_from_file_location(name, file) if file else None
+
+
+def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> None:
+    # The pipes move out of the way, so that an environment may print.
+    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    # The parent needs its workers to write a last checkpoint. A simulator would inherit SIG_IGN.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=_follow_parent, args=(int(parent),), daemon=True).start()
+    signals = memoryview(Memory(signals_handle).map(SIGNAL_BYTES)).cast("q")
+    channel = Channel(reader, writer, signals, REPLIES, float(spin_seconds))
+    try:
+        _serve(channel, Memory(board), signals[BUSY : BEATS + 1])
+    except (EOFError, OSError):
+        _end_with_descendants()
+
+
+def _serve(channel: Channel, memory: Memory, progress: Any) -> None:
+    sys.argv, files, plan = pickle.loads(channel.receive())
+    sys.meta_path.append(_ParentsModules(files))
+    shard: Any = None
+    try:
+        while True:
+            message = channel.receive()
+            try:
+                if not message:
+                    ended = shard.step()
+                    reply = pack_reply((True, ended)) if ended else b""
+                else:
+                    command, args = pickle.loads(message)
+                    if command == "close":
+                        return
+                    shard = shard or Shard(pickle.loads(plan), memory.map, progress)
+                    reply = pack_reply((True, getattr(shard, command)(*args)))
+            except Exception as error:
+                reply = pack_reply((False, error))
+            channel.send(reply)
+    finally:
+        if shard:
+            shard.close()
+
+
+def _follow_parent(parent: int) -> None:
+    """End this process soon after its parent, even in the middle of a step that hangs."""
+    if sys.platform == "win32":
+        import _winapi
+
+        handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+        _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.25)
+    time.sleep(_GRACE_SECONDS)
+    _end_with_descendants()
+
+
+def _end_with_descendants() -> None:
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGKILL)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

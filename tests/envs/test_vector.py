@@ -1,0 +1,117 @@
+import contextlib
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
+
+from canter.errors import EnvError, InputError
+from canter.seeds import spawn
+from tests.envs.samples import (
+    Counter,
+    Levels,
+    Scripted,
+    Walk,
+    make,
+    play,
+    play_solo,
+    same,
+    stored,
+)
+
+every_mode = pytest.mark.parametrize("mode", AutoresetMode)
+
+
+@every_mode
+@pytest.mark.parametrize("wrap", [VectorWrapper, lambda env: env])
+def test_a_reset_is_never_a_row(mode, wrap):
+    envs = make(wrap(SyncVectorEnv([Counter, partial(Counter, 2)], autoreset_mode=mode)))
+    rows, episodes = play_solo(envs, 20)
+    assert (rows.next_view.obs == rows.view.obs + 1)[rows.acted].all()
+    assert (rows.first == (rows.view.obs[..., 0] == 0)).all()
+    assert (rows.acted == rows.alive).all() and (rows.reward == rows.acted).all()
+    assert {(x.copy, x.length, x.total_reward) for x in episodes} == {(0, 3, 3), (1, 2, 2)}
+    assert len(episodes) == rows.terminated.sum() >= 12
+
+
+@every_mode
+@pytest.mark.parametrize("factory", [Walk, partial(gymnasium.make, "Taxi-v4", max_episode_steps=4)])
+def test_results_equal_those_of_canters_own_copies(mode, factory):
+    vector = make(SyncVectorEnv([factory] * 3, autoreset_mode=mode), info_keys=["x", "prob"])
+    own = make(factory, 3, info_keys=["x", "prob"])
+    assert same(play(vector, 20), play(own, 20))
+    assert vector.given().info == own.given().info
+
+
+def test_an_asynchronous_one_gives_the_same_and_takes_options_and_attributes():
+    with contextlib.closing(AsyncVectorEnv([Levels] * 2, context="spawn")) as env:
+        both = [make(x, 2, reset_options={"level": 2}) for x in (env, Levels)]
+        for envs in both:
+            envs.set_attr("bonus", 5)
+        assert same(*(play(envs, 7) for envs in both))
+        assert both[0].call("bonus") == [5, 5]
+        both[0].close()
+        assert not env.closed
+
+
+def test_a_batched_class_loses_one_row_to_each_reset():
+    envs = make(lambda: gymnasium.make_vec("CartPole-v1", 3), 8, workers=None)
+    rows, episodes = play_solo(envs, 100)
+    assert envs.num_envs == 3
+    assert (rows.acted[1:] == ~rows.terminated[:-1]).all()
+    assert all(x.total_reward == x.length >= 8 for x in episodes) and len(episodes) > 3
+
+
+def test_an_inactive_copy_is_hidden_until_its_next_episode():
+    envs = make(SyncVectorEnv([Counter] * 2))
+    envs.step({"agent": np.zeros((2, 1), int)}, np.array([True, False]))
+    rows, episodes = play_solo(envs, 5)
+    assert rows.acted[:, 1, 0].tolist() == [0, 0, 1, 1, 1]
+    assert [(x.copy, x.length) for x in episodes] == [(0, 3), (0, 3), (1, 3)]
+
+
+def test_a_restore_starts_new_episodes_with_the_same_attributes():
+    envs, resumed = (make(SyncVectorEnv([Levels])) for _ in range(2))
+    envs.set_attr("bonus", 5)
+    play(envs, 1)
+    assert not resumed.restore(stored(envs.snapshot()), spawn(0))
+    assert resumed.frames["agent"].view.obs.ravel().tolist() == [0, 0, 5]
+
+
+@pytest.mark.parametrize("step", [{"reward": np.nan}, {"obs": 5}])
+def test_a_bad_value_names_its_copy(step):
+    with pytest.raises(EnvError, match="Copy 1 of the environment"):
+        play(make(SyncVectorEnv([Scripted, partial(Scripted, steps=[step])])), 1)
+
+
+def test_what_cannot_be_honoured_is_refused():
+    wrappers = gymnasium.wrappers
+    with pytest.raises(InputError, match="normalize_rewards"):
+        make(wrappers.vector.NormalizeReward(SyncVectorEnv([Counter])))
+    with pytest.raises(InputError, match="normalize_observations"):
+        make(SyncVectorEnv([lambda: wrappers.NormalizeObservation(Counter())]))
+    with pytest.raises(InputError, match="apply to single copies"):
+        make(SyncVectorEnv([Counter]), time_limit=2)
+    with pytest.raises(InputError, match=r"AutoresetMode.DISABLED"):
+        make(gymnasium.make_vec("CartPole-v1", 2), reset_options={"low": 0})
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_atari_gives_scores_and_not_clipped_rewards(mode):
+    kwargs = {"game": "space_invaders", "max_num_frames_per_episode": 800, "autoreset_mode": mode}
+    with make("ale_py:AtariVectorEnv", 2, kwargs=kwargs) as envs:
+        rows, episodes = play_solo(envs, 210)
+    assert rows.view.obs.shape[1:] == (2, 1, 4, 84, 84) and rows.view.obs.dtype == np.uint8
+    assert rows.reward.max() >= 5 and sorted(x.copy for x in episodes) == [0, 1]
+    for episode in episodes:
+        assert episode.total_reward == rows.reward[: episode.length, episode.copy].sum()
+
+
+def test_atari_that_may_clip_is_refused():
+    import ale_py
+
+    for env in (ale_py.AtariVectorEnv("pong", 1), gymnasium.make_vec("ALE/Pong-v5", 1)):
+        with pytest.raises(InputError, match="reward_clipping=False"):
+            make(env)
+    assert make(gymnasium.make_vec("ALE/Pong-v5", 1, reward_clipping=False)).num_envs == 1
