@@ -62,8 +62,9 @@ class Referee:
         # Every review plays the same episodes, so that scores differ by the policy alone.
         seed = spawn(self._spec.seed, Stream.SELECTION, 0)
         played, sample = self._try_both_ways(weights, self._periodic_episodes(), seed)
-        candidate = Candidate(weights, sample, standing.env_steps, self._scores(played).mean())
-        met = self._meets_target(candidate)
+        scores = self._scores(played)
+        candidate = Candidate(weights, sample, standing.env_steps, scores.mean())
+        met = self._may_meet_target(scores) and self._meets_target(candidate)
         if met or self.best is None or candidate.score >= self.best.score:
             self.best = candidate
         standing.evaluated_at, standing.evaluation_steps = standing.env_steps, self._steps_played
@@ -97,7 +98,7 @@ class Referee:
     def measure(self, best: Candidate, step_seconds: float, halt: Halt) -> Evaluation | None:
         """Evaluate `best` on episodes that had no part in choosing it."""
         rules, standing = self._rules, self._standing
-        wanted = rules.episodes or RESULT_EPISODES
+        wanted = rules.episodes or RESULT_EPISODES * (10 if self._player.speedup > 1 else 1)
         played = self._player.play(
             best.weights,
             best.sample,
@@ -114,10 +115,19 @@ class Referee:
             notes.append(f"Only {len(played)} of {wanted} episodes were played, because {why}.")
         return Evaluation.of(played, rules.metric, best.sample, notes) if played else None
 
+    def _may_meet_target(self, scores: np.ndarray) -> bool:
+        """Training counts too, since the periodic episodes may happen to be hard ones."""
+        if self._spec.stop_at is None:
+            return False
+        training = self._training_scores()
+        hope = max(
+            scores.mean() + _standard_error(scores), training.mean() if training.size else -math.inf
+        )
+        return bool(hope >= self._sign * self._spec.stop_at)
+
     def _meets_target(self, candidate: Candidate) -> bool:
         """Say whether, on new episodes, the mean less two standard errors reaches `stop_at`."""
-        if self._spec.stop_at is None or candidate.score < self._sign * self._spec.stop_at:
-            return False
+        assert self._spec.stop_at is not None
         target, scores = self._sign * self._spec.stop_at, np.zeros(0)
         episodes = max(2, min(self._rules.episodes or 32, 32), self._player.width)
         for attempt in range(_CONFIRMATION_ROUNDS + 1):
@@ -145,8 +155,7 @@ class Referee:
         self._check_metric(played)
         if rules.deterministic is None and standing.recent:
             scores = self._scores(played)
-            training = self._sign * np.array([row[2] for row in standing.recent])
-            if _clearly_above(training, scores) or any(one.capped for one in played):
+            if _clearly_above(self._training_scores(), scores) or any(one.capped for one in played):
                 sampled = self._play(weights, True, episodes, cap, seed)
                 if sample := _clearly_above(self._scores(sampled), scores):
                     played = sampled
@@ -165,6 +174,9 @@ class Referee:
 
     def _scores(self, played: Sequence[Played]) -> np.ndarray:
         return self._sign * np.array([measure(x.episode, self._rules.metric) for x in played])
+
+    def _training_scores(self) -> np.ndarray:
+        return self._sign * np.array([row[2] for row in self._standing.recent])
 
     def _check_metric(self, played: Sequence[Played]) -> None:
         """Refuse a misspelt metric. One that is merely absent may be a rare event."""

@@ -34,7 +34,7 @@ class EvaluationSpec(Settings):
     """How the best checkpoint is chosen, and how the result is measured."""
 
     episodes: int | None = Field(None, ge=1, le=1_000_000)
-    """Episodes behind the result; by default 100, or fewer where those would take over 30 s."""
+    """Episodes behind the result; by default 100 (1,000 on a JAX task), or fewer if slow."""
     env: EnvSpec | None = None
     """Where to evaluate, such as on held-out data; without an `id`, changes to the run's `env`."""
     deterministic: bool | None = None
