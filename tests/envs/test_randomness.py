@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from canter.envs.randomness import globals_named
+from canter.envs.randomness import generators_named
 from canter.seeds import Stream, spawn
 from tests.envs.samples import RareNumpy, RarePython, Walk, make, play, play_solo, same
 
@@ -55,6 +55,6 @@ def test_a_seeded_reset_repeats_the_start():
     assert same(first, play(envs, 12))
 
 
-def test_only_code_that_names_a_global_generator_pays_for_one():
-    named = [globals_named(cls) for cls in (CartPoleEnv, Walk, RareNumpy, RarePython)]
-    assert named == [set(), set(), {"numpy"}, {"python"}]
+def test_only_code_that_names_a_shared_generator_pays_for_one():
+    named = [generators_named(cls) for cls in (CartPoleEnv, Walk, RareNumpy, RarePython)]
+    assert named == [set(), {"spaces"}, {"spaces", "numpy"}, {"spaces", "python"}]

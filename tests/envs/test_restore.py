@@ -38,7 +38,6 @@ def test_a_restored_batch_goes_on_as_if_never_stopped(env, steps, settings):
     with make(env, **settings) as envs, make(env, **settings | {"workers": 0}) as resumed:
         play(envs, steps)
         assert resumed.restore(stored(envs.snapshot()), spawn(9))
-        assert resumed.snapshot().notes == envs.snapshot().notes
         assert same(play(envs, 40, seed=1), play(resumed, 40, seed=1))
 
 

@@ -96,7 +96,7 @@ def test_a_process_for_each_copy_runs_an_environment_with_state_in_its_module():
         (8e-6, 64, 16, 0),
         (30e-6, 2, 2, 0),
         (40e-6, 8, 2, 1),
-        (40e-6, 8, 64, 2),
+        (40e-6, 8, 64, 3),
         (50e-3, 8, 64, 7),
         (50e-3, 8, 6, 3),
         (50e-3, 8, 1, 0),

@@ -18,6 +18,7 @@ from canter.errors import EnvError, InputError
 # Cells of a worker's signals. Each side writes to its own cache line.
 COMMANDS, REPLIES, BUSY, BEATS = 0, 16, 32, 33
 SIGNAL_BYTES = 512
+_LONGEST_PAUSE = 255
 
 
 class Memory:
@@ -62,6 +63,7 @@ class Channel:
         self._reader, self._writer, self._signals = reader, writer, signals
         self._mine, self._theirs = mine, COMMANDS + REPLIES - mine
         self._spin_seconds, self._received = spin_seconds, 0
+        self._spin_from = self._pause = 0
 
     def send(self, message: bytes) -> None:
         self._writer.write(len(message).to_bytes(8) + message)
@@ -71,9 +73,15 @@ class Channel:
     def receive(self) -> bytes:
         """Return the next message, or raise an `EOFError` if the other side is gone."""
         signals, theirs, received = self._signals, self._theirs, self._received
-        deadline = perf_counter() + self._spin_seconds
-        while signals[theirs] == received and perf_counter() < deadline:
-            pass
+        if received >= self._spin_from and signals[theirs] == received:
+            deadline = perf_counter() + self._spin_seconds
+            while signals[theirs] == received and perf_counter() < deadline:
+                pass
+            # On a busy machine the other side may be waiting for this very core, so each spin
+            # that comes to nothing doubles the number of messages that go without one.
+            failed = signals[theirs] == received
+            self._pause = min(2 * self._pause + 1, _LONGEST_PAUSE) if failed else self._pause // 2
+            self._spin_from = received + self._pause if failed else 0
         header = self._reader.read(8)
         size = int.from_bytes(header)
         message = self._reader.read(size) if size else b""

@@ -19,9 +19,9 @@ from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, pack_plan
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 
-_CHEAP_SECONDS = 20e-6
+_CHEAP_SECONDS = 14e-6
 """A step this quick would not repay the start of an interpreter within a typical run."""
-_HANDOVER_SECONDS = 25e-6
+_HANDOVER_SECONDS = 20e-6
 """What one more process adds to a step of the batch, with a margin."""
 _SPIN_SECONDS = 1e-3
 _PROBE_SECONDS = 0.03

@@ -94,27 +94,25 @@ def _without(space: Space, dropped: set[str], prefix: str) -> Space:
 
 def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
     """Return a writer that knows the usual case by sight, and leaves the rest to `_read`."""
-    path, shape, dtype, ndarray = leaf.path, leaf.shape, target.dtype, np.ndarray
+    path, shape, dtype = leaf.path, leaf.shape, target.dtype
 
     def write_any(obs: Any) -> None:
         target[...] = _read(obs, leaf, ())
 
     def write_vector(obs: Any) -> None:
         value = _find(obs, leaf) if path else obs
-        # For a short vector, Python's sum costs a fifth of NumPy's `isfinite`.
-        if (
-            type(value) is ndarray
-            and value.shape == shape
-            and (value.dtype is dtype or value.dtype.kind == "f")
-            and (
-                isfinite(sum(value.tolist()))
-                if value.dtype is dtype
-                else sum(map(abs, value.tolist())) < largest
-            )
-        ):
-            target[...] = value
+        try:
+            cells[:] = value  # A memoryview takes only its own type and shape.
+        except (TypeError, ValueError):
+            floats = type(value) is np.ndarray and value.shape == shape and value.dtype.kind == "f"
+            if floats and sum(map(abs, value.tolist())) < largest:
+                target[...] = value
+                return
         else:
-            write_any(obs)
+            # For a short vector, Python's sum costs a fraction of NumPy's `isfinite`.
+            if isfinite(sum(cells)):
+                return
+        write_any(obs)
 
     def write_choice(obs: Any) -> None:
         value = _find(obs, leaf) if path else obs
@@ -126,7 +124,8 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
     if isinstance(leaf.space, spaces.Discrete):
         first, end = int(leaf.space.start), int(leaf.space.start) + int(leaf.space.n)
         return write_choice
-    if dtype.kind == "f" and len(shape) == 1 and leaf.size <= 64:
+    if dtype in (np.float32, np.float64) and len(shape) == 1 and leaf.size <= 64:
+        cells: Any = target.data
         largest = float(np.finfo(dtype).max)
         return write_vector
     return write_any

@@ -13,11 +13,15 @@ import numpy as np
 WATCHED_CALLS = 32
 """How many of a copy's first calls run on its own global state, to see whether it draws."""
 
+_METHODS = types.MethodType, types.BuiltinMethodType
+_SAMPLE = object()
 _LIBRARIES = {"abc", "builtins", "gymnasium", "pettingzoo", "typing"}
 
 
 class Globals:
     """One copy's own state of `np.random` and `random`, swapped in for the length of a call."""
+
+    _python: tuple[Any, ...]
 
     def __init__(self, seed: np.random.SeedSequence) -> None:
         self.used: set[str] = set()
@@ -89,8 +93,11 @@ class Globals:
 
 
 @functools.lru_cache(maxsize=64)
-def globals_named(cls: type) -> frozenset[str]:
-    """Return which global generators the code of `cls` names, since a draw may be a rare one."""
+def generators_named(cls: type) -> frozenset[str]:
+    """Return which of `numpy`, `python` and `spaces` the code of `cls` may draw from.
+
+    Watching the first calls would miss a draw that is rare.
+    """
     named: set[str] = set()
     functions: dict[str, Any] = {"numpy": np.random.rand, "python": random.random}
     owners = {key: function.__self__ for key, function in functions.items()}
@@ -107,8 +114,10 @@ def globals_named(cls: type) -> frozenset[str]:
             parts = [x.__func__ if isinstance(x, staticmethod | classmethod) else x for x in parts]
         else:
             parts = list(_globals_read(found.__code__, found.__globals__))
-            for method in (x for x in parts if _is_method(x)):
-                named.update(key for key, owner in owners.items() if method.__self__ is owner)
+            bound = [x.__self__ for x in parts if isinstance(x, _METHODS)]
+            named.update(key for key, owner in owners.items() if any(x is owner for x in bound))
+            if any(x is _SAMPLE for x in parts):
+                named.add("spaces")
         pending += [x for x in parts if isinstance(x, type | types.FunctionType)]
     return frozenset(named)
 
@@ -137,22 +146,22 @@ def set_state(generator: Any, state: Any) -> None:
     elif type(generator) is random.Random:
         generator.setstate(state)
     elif _is_emulator(generator):
-        emulated = generator.cloneState()
-        generator.restoreState(type(emulated)(emulated, bytes.fromhex(state)))
+        generator.restoreState(type(generator.cloneState())(bytes.fromhex(state)))
 
 
 def _is_emulator(value: Any) -> bool:
     return type(value).__name__ == "ALEInterface"
 
 
-def _is_method(value: Any) -> bool:
-    return isinstance(value, types.MethodType | types.BuiltinMethodType)
-
-
 def _globals_read(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
-    """Yield each global that `code` reads, and what it reads from a module, as `np.random.rand`."""
+    """Yield each global that `code` reads, and what it reads from a module, as `np.random.rand`.
+
+    Any use of the name `sample`, which is how a space is drawn from, yields `_SAMPLE`.
+    """
     value = None
     for instruction in dis.get_instructions(code):
+        if instruction.argval == "sample":
+            yield _SAMPLE
         if instruction.opname == "LOAD_GLOBAL":
             value = namespace.get(instruction.argval)
         elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and inspect.ismodule(value):

@@ -55,6 +55,7 @@ class Worker:
     def __init__(self, launch: Launch, indices: range, first: bytes) -> None:
         """Start it, and send it its `first` command."""
         self.indices, self._launch = indices, launch
+        self._process: Any
         self.lost: WorkerLost | None = None
         self._owed, self._hung = True, False
         self._done = threading.Event()
@@ -70,7 +71,7 @@ class Worker:
             apart = {"process_group": 0, "pass_fds": tuple(map(int, handles))}
         arguments = map(str, (os.getpid(), *handles, launch.spin_seconds))
         with contextlib.closing(memory):
-            self._process: Any = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "canter.envs.worker", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -64,7 +64,7 @@ class Shard:
                 self._copies[i] = copy
                 unless_built.pop_all()
         self._copies = dict(sorted(self._copies.items()))
-        return self.board and self.board.groups
+        return self.board.groups if self.board else {}
 
     def step(self) -> list[Any]:
         """Return the episodes that ended, and a `Failure` for each copy to restart."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from canter.envs import plan as plans
 from canter.envs.plan import OLD_API, Plan, layers
-from canter.envs.randomness import Globals, get_state, globals_named, is_generator, set_state
+from canter.envs.randomness import Globals, generators_named, get_state, is_generator, set_state
 from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.leaves import leaves
@@ -53,8 +53,10 @@ class Simulator:
         except BaseException:
             self.close()
             raise
-        for layer in layers(self.env):
-            self.globals.used |= globals_named(type(layer))  # type: ignore[arg-type]
+        classes: list[Any] = [type(layer) for layer in layers(self.env)]
+        named = set[str]().union(*map(generators_named, classes))
+        self._samples = "spaces" in named
+        self.globals.used |= named - {"spaces"}
 
     def seed(self, seed: np.random.SeedSequence) -> int:
         """Seed what `reset` doesn't reach, and return the number to give it."""
@@ -100,7 +102,8 @@ class Simulator:
         self.step = self._step_on_own_globals
 
     def close(self) -> None:
-        if self._owned and _open.pop(self._identity, None):
+        if self._owned and _open.get(self._identity) is self:
+            del _open[self._identity]
             # An error here would only bury the one that led to closing.
             with contextlib.suppress(Exception):
                 self.env.close()
@@ -118,7 +121,7 @@ class Simulator:
     def _spaces(self) -> list[gymnasium.Space]:
         """Return the spaces that the environment might sample from, made its own."""
         env, found = getattr(self.env, "unwrapped", self.env), []
-        for name in ("observation_space", "action_space"):
+        for name in ("observation_space", "action_space") if self._samples else ():
             if isinstance(shared := getattr(type(env), name, None), gymnasium.Space):
                 vars(env).setdefault(name, deepcopy(shared))
             if isinstance(space := getattr(env, name, None), gymnasium.Space):

@@ -22,6 +22,11 @@ _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})
 class Solo(Copy):
     """A Gymnasium environment."""
 
+    _total: float
+    _steps: int
+    _tally: Tally
+    _info: Any = None
+
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
         env, dropped = simulator.env, simulator.plan.drop_observations
         check_dropped([env.observation_space], dropped)
@@ -85,7 +90,6 @@ class Solo(Copy):
 
     def _take_seats(self) -> None:
         self._seat = Seat(self.board, SOLO, self.index, 0)
-        self._info: Any = None
 
     def _begin(self, obs: Any, info: Any) -> None:
         seat = self._seat

@@ -34,6 +34,11 @@ class Team(Copy):
         in_info = any(mask_in(info) is not None for info in self._first[1].values())
         masked = in_info or callable(self._masks_method)
         self.groups = find_groups(env, plan.drop_observations, masked)
+        self._picked: dict[str, Any] = {}
+        self._steps: dict[str, int] = {}
+        self._totals: dict[Any, float] = {}
+        self._tallies: dict[Any, Tally] = {}
+        self._shared_tallies: dict[str, Tally] = {}
 
     def step(self) -> list[Episode] | None:
         seats = self._seats
@@ -196,11 +201,6 @@ class Team(Copy):
         }
         self._flag_keys = [agents.get(key, key) for key in self.board.flag_keys]
         self.board.flagged[self.index, : len(agents)] = True
-        self._picked: dict[str, Any] = {}
-        self._steps: dict[str, int] = {}
-        self._totals: dict[Any, float] = {}
-        self._tallies: dict[Any, Tally] = {}
-        self._shared_tallies: dict[str, Tally] = {}
 
     def _begin(self, obs: Any, info: Any, only: str | None = None) -> None:
         listed, masks = self._list(obs, ()), self._masks(obs, info)

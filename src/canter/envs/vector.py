@@ -21,13 +21,14 @@ from canter.envs.observations import (
     read_reward,
     usable_observations,
 )
-from canter.envs.plan import Plan, refuse_normalizer, refuse_normalizers
+from canter.envs.plan import Plan
 from canter.envs.shard import blaming
 from canter.envs.simulator import AFTER_RESTORE, reset_seed
 from canter.envs.source import is_atari_vector
 from canter.envs.stored import decode, encode_attributes
+from canter.envs.vector_checks import check_vector
 from canter.envs.vector_info import VectorTally, one_copy
-from canter.errors import EnvError, InputError
+from canter.errors import EnvError
 from canter.seeds import spawn
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import assemble
@@ -37,6 +38,9 @@ from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
 
 class Vector(Envs):
     """A copy that can't stand still, or spends a step on its reset, is not `alive` meanwhile."""
+
+    _resetting: np.ndarray
+    """The copies whose next step is a reset."""
 
     def __init__(self, env: VectorEnv, plan: Plan, seed: np.random.SeedSequence) -> None:
         self._env: Any = env
@@ -53,7 +57,7 @@ class Vector(Envs):
         if self._mode is AutoresetMode.NEXT_STEP and env is self._holder:
             self._mode = AutoresetMode.DISABLED
         try:
-            self._check()
+            check_vector(env, plan, self._mode, self._holder)
             self._set_up(seed)
         except BaseException:
             self.close()
@@ -79,7 +83,7 @@ class Vector(Envs):
         for now, then in zip(*map(tree_leaves, (frame.view, frame.next_view)), strict=True):
             then[...] = now
         if same_step:
-            for i in np.flatnonzero(done):
+            for i in np.flatnonzero(done).tolist():
                 self._write_final(i, info)
         frame.reward[:, 0], frame.acted[:, 0] = reward, acted
         frame.terminated[:, 0], frame.truncated[:, 0] = terminated & acted, truncated & acted
@@ -107,7 +111,8 @@ class Vector(Envs):
             fresh, self._resetting = self._resetting, done
         elif self._mode is AutoresetMode.DISABLED and done.any():
             options = deepcopy(self._plan.reset_options or {}) | {"reset_mask": done.copy()}
-            self._write(frame.view, *self._env.reset(options=options), live=done, only=done)
+            obs, info = self._env.reset(options=options)
+            self._write(frame.view, obs, info, live=done, only=done)
         self._start_episodes(fresh)
         frame.alive[:, 0] = (acted & ~done) | fresh
         return episodes
@@ -143,38 +148,6 @@ class Vector(Envs):
             self._owned = False
             with contextlib.suppress(Exception):
                 self._env.close()
-
-    def _check(self) -> None:
-        env, plan = self._env, self._plan
-        if plan.wrappers or plan.time_limit or plan.frame_skip > 1 or plan.restart:
-            raise InputError(
-                "`wrappers`, `time_limit`, `frame_skip` and `restart` apply to single copies, "
-                "which a VectorEnv keeps to itself. Pass the factory of one copy."
-            )
-        if plan.reset_options is not None and self._mode is not AutoresetMode.DISABLED:
-            raise InputError(
-                "`env.reset_options` can't reach the resets that this VectorEnv makes by itself. "
-                "Build it with `autoreset_mode=AutoresetMode.DISABLED`."
-            )
-        refuse_normalizers(env)
-        for text in self._holder.call("__str__") if self._holder else ():
-            for name in text.split("<")[:-1]:
-                refuse_normalizer(name)
-        if is_atari_vector(type(env.unwrapped)):
-            # Its settings can't be read back, only remembered by whoever built it.
-            built = self._owned and any(map(is_atari_vector, plan.source.factories))
-            kwargs = {"reward_clipping": False} | plan.kwargs if built else {}
-            if getattr(env.unwrapped.spec, "kwargs", kwargs).get("reward_clipping", True):
-                raise InputError(
-                    "ale-py's vector environment clips rewards unless told not to, and then its "
-                    "returns are not scores. Build it so that Canter can tell: "
-                    "`gymnasium.make_vec(id, num_envs, reward_clipping=False)`."
-                )
-        if (size := getattr(env.unwrapped, "batch_size", self.num_envs)) != self.num_envs:
-            raise InputError(
-                f"This VectorEnv returns {size} of its {self.num_envs} copies at a time. "
-                "Leave its batch_size out, so that they step together."
-            )
 
     def _set_up(self, seed: np.random.SeedSequence) -> None:
         env, dropped = self._env, self._plan.drop_observations
@@ -240,7 +213,7 @@ class Vector(Envs):
             return
         masks = self._find_masks(obs, info)
         in_info = masks is info.get(MASK_KEY)
-        for i in rows:
+        for i in rows.tolist():
             if in_info:
                 mask = one_copy(info, i).get(MASK_KEY)
             else:

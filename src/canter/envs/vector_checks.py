@@ -1,0 +1,56 @@
+"""What Canter refuses of a `VectorEnv`, because the results would be wrong."""
+
+from typing import Any
+
+from gymnasium.vector import AutoresetMode
+
+from canter.envs.plan import Plan, refuse_normalizer, refuse_normalizers
+from canter.envs.source import is_atari_vector
+from canter.errors import InputError
+
+
+def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None:
+    """Check `env`. `holder` is its innermost layer, if that holds ordinary environments."""
+    if plan.wrappers or plan.time_limit or plan.frame_skip > 1 or plan.restart:
+        raise InputError(
+            "`wrappers`, `time_limit`, `frame_skip` and `restart` apply to single copies, "
+            "which a VectorEnv keeps to itself. Pass the factory of one copy."
+        )
+    if plan.reset_options is not None and mode is not AutoresetMode.DISABLED:
+        raise InputError(
+            "`env.reset_options` can't reach the resets that this VectorEnv makes by itself. "
+            "Build it with `autoreset_mode=AutoresetMode.DISABLED`."
+        )
+    refuse_normalizers(env)
+    # A copy may be in another process, but it prints as `<Outer<Inner<Env>>>`.
+    for text in holder.call("__str__") if holder else ():
+        for name in text.split("<")[:-1]:
+            refuse_normalizer(name)
+
+    inner = env.unwrapped
+    if is_atari_vector(type(inner)) and _may_clip(inner, plan):
+        raise InputError(
+            "ale-py's vector environment clips rewards unless told not to, and then its returns "
+            "are not scores. Build it so that Canter can tell: "
+            "`gymnasium.make_vec(id, num_envs, reward_clipping=False)`."
+        )
+    config = inner.config if hasattr(inner, "all_env_ids") else {}  # EnvPool's settings.
+    if config.get("reward_clip") or config.get("episodic_life"):
+        raise InputError(
+            "With `reward_clip` or `episodic_life`, EnvPool's returns are not scores. "
+            "Build it without them."
+        )
+    if (size := config.get("batch_size", getattr(inner, "batch_size", 0))) not in (0, env.num_envs):
+        raise InputError(
+            f"This VectorEnv returns {size} of its {env.num_envs} copies at a time. "
+            "Leave its batch_size out, so that they step together."
+        )
+
+
+def _may_clip(env: Any, plan: Plan) -> bool:
+    """The emulator's settings can't be read back, so only whoever built it knows."""
+    if env.spec is not None:
+        return bool(env.spec.kwargs.get("reward_clipping", True))
+    if any(map(is_atari_vector, plan.source.factories)):
+        return bool(plan.kwargs.get("reward_clipping", False))
+    return True
