@@ -111,7 +111,7 @@ def test_each_action_is_a_new_value_that_its_space_contains():
     for sign in (1, -1):
         parts = sign * np.float32([[[0.1]]]), sign * np.float32([[[9.8, 0.2]]])
         envs.step({"agent": {"choice": np.int32([[sign]]), "parts": parts}})
-    assert all(action in space and type(action["choice"]) is int for action in env.seen)
+    assert all(action in space and type(action["choice"]) is np.int64 for action in env.seen)
     assert [(x["choice"], *map(list, x["parts"])) for x in env.seen] == [
         (1, [0.1], [10, 0]),
         (-1, [-0.1], [-10, 0]),

@@ -1,6 +1,7 @@
 """Actions, from a batch of arrays to the values that each copy's space contains."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -83,8 +84,11 @@ def action_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Tree], None]:
 
 def action_reader(space: Space, sources: list[np.ndarray]) -> Callable[[], Any]:
     """Return a function that gives a new action, from one agent's cell of each leaf."""
+    # A NumPy scalar, as `Discrete.sample` gives: `contains` takes twice as long over an `int`.
     readers: list[Callable[[], Any]] = [
-        source.item if isinstance(leaf.space, spaces.Discrete) else source.copy
+        functools.partial(operator.getitem, source, ())
+        if isinstance(leaf.space, spaces.Discrete)
+        else source.copy
         for leaf, source in zip(leaves(space), sources, strict=True)
     ]
     if isinstance(space, ArraySpace):
