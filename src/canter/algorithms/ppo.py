@@ -39,6 +39,7 @@ class PPO(Algorithm):
     """On-policy actor-critic for every kind of observation and action."""
 
     name: Literal["ppo"] = "ppo"
+    """Which algorithm."""
     network: Network = Network()
     """The shape of the actor, and of the critic."""
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
