@@ -43,7 +43,7 @@ def score(task: Task, seed: int) -> tuple[float, int]:
     source = SPECS / task.source if task.source.endswith(".yaml") else task.source
     with tempfile.TemporaryDirectory() as folder:
         settings = {"seed": seed, "workers": 0, "evaluation": {"episodes": task.episodes}}
-        result = canter.train(source, out=folder, progress=False, **settings).result
+        result = canter.train(source, "ppo", out=folder, progress=False, **settings).result
     print(f"{task.source}, seed {seed}: {result.evaluation.mean_return:.4g}", file=sys.stderr)
     return result.evaluation.mean_return, result.env_steps
 

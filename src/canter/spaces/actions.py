@@ -33,6 +33,10 @@ class ActionCodec:
         self.num_parameters = sum(x.size for x in leaves(space) if isinstance(x.space, spaces.Box))
         self.parameter_mask = None if parameter_mask is None else self._checked(parameter_mask)
 
+    @property
+    def layout(self) -> tuple[tuple[int, ...], int]:
+        return self.choice_sizes, self.num_parameters
+
     def decode(self, xp: ModuleType, action: Action) -> Tree:
         """Return the space's own action, inside its bounds."""
         batch = action.choices.shape[:-1]

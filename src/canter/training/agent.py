@@ -58,7 +58,9 @@ class Agent:
         self.group, self.algorithm = group, algorithm
         self.chain = Chain(transforms, group.observation_space, group.action_space)
         actions = self.chain.action_space
-        declared = group.parameter_mask if actions == group.action_space else None
+        # A transform that changes the choices or the parameters outdates the environment's mask.
+        same = ActionCodec(actions).layout == ActionCodec(group.action_space).layout
+        declared = group.parameter_mask if same else None
         self.parameter_mask = algorithm.parameter_mask or infer_parameter_mask(actions) or declared
         codec = ActionCodec(actions, self.parameter_mask)
         self.spaces = Spaces(self.chain.observation_space, codec)
