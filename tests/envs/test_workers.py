@@ -5,8 +5,8 @@ import sys
 import threading
 import traceback
 from functools import partial
-from pathlib import Path
 
+import gymnasium
 import hypothesis
 import psutil
 import pytest
@@ -82,6 +82,18 @@ def test_the_caller_steps_a_share_and_workers_import_no_jax():
         here, _, there, again = envs.call("pid")
         assert here == os.getpid() != there == again
         assert not envs.call("imported", "jax")[-1]
+
+
+@pytest.mark.parametrize(
+    "entry_point", ["tests.envs.samples:Counter", lambda length: Counter(length)]
+)
+def test_a_worker_knows_the_ids_that_its_parent_registered(monkeypatch, entry_point):
+    entry = gymnasium.envs.registration.EnvSpec("Mine-v0", entry_point, kwargs={"length": 2})
+    monkeypatch.setitem(gymnasium.registry, entry.id, entry)
+    with make(lambda: gymnasium.make("Mine-v0", disable_env_checker=True), 2, workers=1) as envs:
+        assert envs.call("length") == [2, 2]
+    with pytest.raises(InputError, match="closed"):
+        envs.step({})
 
 
 def test_a_process_for_each_copy_runs_an_environment_with_state_in_its_module():
@@ -236,7 +248,7 @@ print(len(envs.snapshot().arrays))
 def test_nothing_outlives_the_trainer(tmp_path, ending):
     script = tmp_path / "trainer.py"
     script.write_text(TRAINER)
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with psutil.Popen([sys.executable, script, ending], env=env, text=True, **pipes) as trainer:
         assert trainer.stdout.readline() == "ready\n"

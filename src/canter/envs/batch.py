@@ -10,6 +10,7 @@ import numpy as np
 from canter.envs.board import Board, check_same
 from canter.envs.channel import Memory
 from canter.envs.contract import Envs, Episode, Frame, Given, Snapshot
+from canter.envs.inherit import bequeath
 from canter.envs.plan import Plan
 from canter.envs.remote import STEP, Launch, Worker, WorkerLost, pack_command, pack_plan
 from canter.envs.shard import Failure, Shard
@@ -41,7 +42,7 @@ class Batch(Envs):
         self.num_envs, self._plan, self._layout = plan.num_envs, plan, layout
         self._built_from = self._seed = seed
         self._attributes: dict[str, Any] = {}
-        self._steps, self._all_active, self._starting = 0, False, True
+        self._steps, self._all_active, self._ready = 0, False, False
         self._failures: dict[int, int] = {}
         self._workers: list[Worker] = []
         packed = pack_plan(plan) if layout.workers else b""
@@ -50,7 +51,9 @@ class Batch(Envs):
         self._close = weakref.finalize(self, _release, self._local, self._workers, memory)
         try:
             if memory:
-                self._launch = Launch(packed, memory, layout.spin_seconds, layout.timeout_seconds)
+                self._launch = Launch(
+                    packed, bequeath(), memory, layout.spin_seconds, layout.timeout_seconds
+                )
                 for share in layout.workers:
                     build = pack_command("build", share, seed, seed, {})
                     self._workers.append(Worker(self._launch, share, build))
@@ -58,7 +61,7 @@ class Batch(Envs):
             if layout.here:
                 self.groups = self._local.build(layout.here, seed, seed, {})
                 self._board = self._local.board
-            if not layout.optional:
+            if not (layout.optional and layout.workers):
                 self._await_workers()
         except BaseException:
             self.close()
@@ -77,7 +80,7 @@ class Batch(Envs):
             self._board.rest(failure.copy)
 
     def step(self, actions: Mapping[str, Tree], active: Array | None = None) -> list[Episode]:
-        if self._starting:
+        if not self._ready:
             self._await_workers()
         board, workers, restart = self._board, self._workers, self._plan.restart
         for name, write in board.action_writers:
@@ -143,12 +146,14 @@ class Batch(Envs):
         self._attributes[name] = value
 
     def close(self) -> None:
+        self._ready = False
         self._close()
 
     def _await_workers(self) -> None:
-        if not self._starting:
+        if self._ready:
             return
-        self._starting = False
+        if not self._close.alive:
+            raise InputError("These environments are closed.")
         try:
             for worker in self._workers:
                 groups = worker.receive()
@@ -162,14 +167,14 @@ class Batch(Envs):
             # An environment that runs here must not fail for a choice that the user didn't make.
             _end(self._workers)
             self.workers = 0
+        if self._layout.workers and not self._workers:
             rest = range(len(self._layout.here), self.num_envs)
             self._local.build(rest, self._built_from, self._built_from, {})
+        self._ready = True
 
     def _ask(self, command: str, *args: Any, lost: Callable[..., Any] | None = None) -> list[Any]:
         """Run a command of `Shard` everywhere, and return each copy's answer."""
         self._await_workers()
-        if not self._close.alive:
-            raise InputError("These environments are closed.")
         message = pack_command(command, *args) if self._workers else b""
         for worker in self._workers:
             worker.send(message)

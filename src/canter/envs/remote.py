@@ -30,6 +30,7 @@ class Launch(NamedTuple):
     """What every worker of a batch starts with."""
 
     plan: bytes
+    bequest: bytes
     memory: Memory
     spin_seconds: float
     timeout_seconds: float
@@ -82,7 +83,7 @@ class Worker:
             self._process.stdout, self._process.stdin, self._signals, COMMANDS, launch.spin_seconds
         )
         # A full pipe would make this wait for the interpreter to start, so a thread writes.
-        greeting = pickle.dumps((sys.argv, _module_files(), launch.plan))
+        greeting = pickle.dumps((launch.bequest, launch.plan))
         self._greeter = threading.Thread(target=self._write, args=(greeting, first), daemon=True)
         self._greeter.start()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -177,15 +178,3 @@ class Worker:
             name = next((x.name for x in signal.Signals if x == -code), f"signal {-code}")
             return f"{who} was killed by {name}. {cure}"
         return f"{who} exited with code {code}. {cure}"
-
-
-def _module_files() -> dict[str, str]:
-    """Return the file of each module that may have been loaded by its path."""
-    files = {}
-    for name, module in list(sys.modules.items()):
-        # Not `getattr`, which would wake a module that loads itself lazily.
-        with contextlib.suppress(AttributeError):
-            file = object.__getattribute__(module, "__dict__").get("__file__")
-            if isinstance(file, str) and not file.startswith((sys.prefix, sys.base_prefix)):
-                files[name] = file
-    return files

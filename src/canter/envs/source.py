@@ -127,6 +127,8 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
                 _require(text, module, extra)
         # Canter does the checks of these two wrappers itself, at less cost.
         found = dataclasses.replace(found, disable_env_checker=True, order_enforce=False)
+        if str(found.entry_point).startswith("__main__:"):  # A worker has another `__main__`.
+            found = dataclasses.replace(found, entry_point=load_name(str(found.entry_point)))
         if spec.time_limit:
             found = dataclasses.replace(found, max_episode_steps=None)
         return Source(found.id, factories=(functools.partial(_make_gymnasium, found),))

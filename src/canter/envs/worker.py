@@ -1,13 +1,11 @@
 """The program that a worker runs: it builds some copies and obeys its parent until that is gone."""
 
-import importlib.util
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
-from importlib.machinery import ModuleSpec
 from typing import Any
 
 from canter.envs.channel import (
@@ -19,20 +17,10 @@ from canter.envs.channel import (
     Memory,
     pack_reply,
 )
+from canter.envs.inherit import inherit
 from canter.envs.shard import Shard
 
 _GRACE_SECONDS = 2.0
-
-
-class _ParentsModules:
-    """The last resort of an import: the file that the parent has under that name."""
-
-    def __init__(self, files: dict[str, str]) -> None:
-        self._files = files
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        file = self._files.get(name)
-        return importlib.util.spec_from_file_location(name, file) if file else None
 
 
 def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> None:
@@ -54,8 +42,8 @@ def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> Non
 
 
 def _serve(channel: Channel, memory: Memory, progress: Any) -> None:
-    sys.argv, files, plan = pickle.loads(channel.receive())
-    sys.meta_path.append(_ParentsModules(files))
+    bequest, plan = pickle.loads(channel.receive())
+    inherit(bequest)
     shard: Any = None
     try:
         while True:
