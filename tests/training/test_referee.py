@@ -1,0 +1,118 @@
+"""The referee's decisions, given episodes whose scores are scripted."""
+
+import itertools
+
+import pytest
+
+from canter.envs.contract import Episode
+from canter.errors import InputError
+from canter.training.experience import Played, Player
+from canter.training.referee import Referee
+from canter.training.spec import Spec
+from canter.training.standing import Standing
+
+
+class Script(Player):
+    """Its weights are iterators of returns. An episode's profit is minus its return."""
+
+    width = 4
+
+    def __init__(self):
+        self.episodes, self.streams = 0, []
+
+    def wave(self, weights, sample, count, cap, seed, halt):
+        self.episodes += count
+        self.streams.append(seed.spawn_key)
+        returns = itertools.islice(weights, count)
+        return [Played(Episode(0, x, 1, {"profit": -x}), False, 0) for x in returns]
+
+
+class Match:
+    def __init__(self, stop_at=None, **rules):
+        rules = {"periodic_episodes": 2, "deterministic": True} | rules
+        spec = {"env": "-", "schedule_steps": 1000, "stop_at": stop_at, "evaluation": rules}
+        self.player, self.standing = Script(), Standing()
+        self.referee = Referee(Spec.parse(spec), self.player, self.standing, lambda: False)
+
+    def review(self, weights):
+        self.standing.env_steps += 100
+        return self.referee.review(weights)[1]
+
+
+def scores(*then, first=()):
+    return itertools.chain(first, itertools.cycle(then))
+
+
+@pytest.mark.parametrize(
+    ("later", "target", "met", "episodes"),
+    [
+        ([1], 1, True, 32),
+        ([0], 1, False, 32),
+        # A mean of 1 with a deviation of 1 is shown to be above 0.8 by 128 episodes, and not by 64.
+        ([0, 2], 0.8, True, 128),
+        ([0, 2], 1, False, 256),
+    ],
+)
+def test_a_target_is_met_when_new_episodes_leave_no_doubt(later, target, met, episodes):
+    match = Match(stop_at=target)
+    assert match.review(scores(*later, first=[100, 100])) is met
+    assert match.player.episodes == 2 + episodes
+
+
+def test_a_score_below_the_target_costs_no_more_episodes():
+    match = Match(stop_at=1)
+    assert (match.review(scores(0.9)), match.player.episodes) == (False, 2)
+
+
+def test_the_weights_that_meet_the_target_replace_luckier_ones():
+    match = Match(stop_at=1)
+    assert [match.review(scores(0, first=[100, 100])), match.review(scores(1))] == [False, True]
+    assert match.referee.best.env_steps == 200
+
+
+@pytest.mark.parametrize(
+    ("rules", "best"),
+    [
+        ({}, 300),
+        ({"minimize": True}, 200),
+        ({"metric": "profit"}, 200),
+        ({"metric": "profit", "minimize": True}, 300),
+    ],
+)
+def test_the_metric_chooses_the_best_checkpoint(rules, best):
+    match = Match(**rules)
+    for value in (2, 1, 4, 3):
+        match.review(scores(value))
+    assert match.referee.best.env_steps == best
+
+
+def test_a_target_to_minimise_is_met_from_above():
+    match = Match(stop_at=2, minimize=True)
+    assert [match.review(scores(3)), match.review(scores(1))] == [False, True]
+
+
+@pytest.mark.parametrize(("truly", "winner", "result"), [(0, 200, 1), (2, 100, 2)])
+def test_a_lucky_best_must_beat_the_last_weights_again(truly, winner, result):
+    match, last = Match(episodes=8), scores(1)
+    match.review(scores(truly, first=[100, 100]))
+    match.review(last)
+    match.referee.play_off(last)
+    best = match.referee.best
+    assert best.env_steps == winner
+    assert match.referee.measure(best, 0.0, lambda: False).returns == [result] * 8
+
+
+def test_choosing_confirming_and_measuring_each_have_their_own_episodes():
+    match, weights = Match(stop_at=1), scores(0, 2)
+    match.review(weights)
+    match.standing.env_steps += 100
+    match.referee.play_off(weights)
+    chosen_on, match.player.streams = match.player.streams, []
+    match.referee.measure(match.referee.best, 0.0, lambda: False)
+    assert len(set(chosen_on[:65])) == 1 + 256 // Script.width
+    assert len(set(match.player.streams) - set(chosen_on)) == 100 // Script.width
+
+
+def test_a_misspelt_metric_is_refused_with_the_nearest_name():
+    with pytest.raises(InputError, match="Did you mean 'profit'"):
+        Match(metric="proft").review(scores(1))
