@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from canter.errors import InputError
+from canter.request import spec_values
+from canter.training.spec_file import differences, merge, nest, read_spec, to_yaml
+
+VALUES = {"env": {"id": "Café-v0"}, "algorithm": {"name": "ppo", "clip": 0.001}, "steps": 1e6}
+YAML = "# A comment.\nenv: Café-v0\nalgorithm:\n  name: ppo\n  clip: 1e-3\nsteps: 1e6\n"
+JSON = json.dumps(VALUES, indent=2, ensure_ascii=False)
+
+
+def read(content):
+    Path("spec.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_spec(Path("spec.yaml"))
+
+
+@pytest.mark.parametrize("text", [YAML, JSON], ids=["yaml", "json"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_spec_reads_the_same_however_it_was_saved(text, encoding, newline):
+    assert read(text.replace("\n", newline).encode(encoding)) == VALUES
+
+
+def test_json_may_be_indented_with_tabs():
+    assert read(json.dumps(VALUES, indent="\t")) == VALUES
+
+
+def test_what_is_written_reads_back_in_its_order():
+    values = {"z": "1e3", "y": "no", "x": 1e-7, "w": None, "v": [[1, 0]], "u": "é: #"}
+    assert list(read(to_yaml(values)).items()) == list(values.items())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "should hold keys and values"),
+        ("- env", "should hold keys and values"),
+        ("env: a\nsteps: [1", "(?s)isn't valid YAML or JSON.*line 2"),
+        ("steps: 1\nsteps: 2", 'duplicate key "steps"'),
+        ("env: !!python/name:os.getcwd", "isn't valid YAML or JSON"),
+        (b"env: caf\xe9", "isn't valid YAML or JSON"),
+        ("env: &env {kwargs: *env}", "past the limits"),
+        ("env: " + "[" * 40 + "]" * 40, "past the limits"),
+        ("#" * 2**20 + "\n", "larger than the limit of 1 MiB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_that_is_no_spec_is_refused_by_name(content, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(content)
+    assert "spec.yaml" in str(caught.value)
+
+
+def test_a_file_is_found_beside_the_spec_that_names_it():
+    Path("project").mkdir()
+    Path("project/maze.py").touch()
+    Path("project/spec.YML").write_text("env: {id: 'maze.py:Maze', kwargs: {a: 'maze.py:Maze'}}")
+    assert spec_values("project/spec.YML")["env"] == {
+        "id": str(Path("project/maze.py:Maze").absolute()),
+        "kwargs": {"a": "maze.py:Maze"},
+    }
+
+
+def test_a_change_keeps_the_rest_of_its_section_and_leaves_the_original():
+    base = {"env": {"id": "A", "num_envs": 2}, "algorithm": {"network": {"hidden": [8, 8]}}}
+    before = json.dumps(base)
+    changed = merge(base, {"env": "B"} | nest("algorithm.network.activation", "relu"))
+    assert changed == {
+        "env": {"id": "B", "num_envs": 2},
+        "algorithm": {"network": {"hidden": [8, 8], "activation": "relu"}},
+    }
+    assert differences(base, changed) == ["env.id", "algorithm.network.activation"]
+    assert json.dumps(base) == before
