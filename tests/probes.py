@@ -11,7 +11,24 @@ from gymnasium import spaces
 
 import canter
 
-TINY = {"network": {"hidden": [8]}, "rollout_steps": 16, "minibatch_size": 1024, "epochs": 1}
+# Spelt out, so that tuning PPO's defaults changes no test.
+TINY = {
+    "network": {"hidden": [16], "activation": "tanh", "layer_norm": False},
+    "rollout_steps": 16,
+    "minibatch_size": 1024,
+    "epochs": 1,
+    "gamma": 0.99,
+    "gae_lambda": 0.95,
+    "learning_rate": 0.002,
+    "final_learning_rate_fraction": 0.0,
+    "clip": 0.2,
+    "final_clip_fraction": 1.0,
+    "entropy_weight": 0.0,
+    "value_weight": 0.5,
+    "max_gradient_norm": 0.5,
+    "initial_std": 0.6,
+}
+LEARN = TINY | {"rollout_steps": 32, "minibatch_size": 64, "epochs": 4, "learning_rate": 0.01}
 
 
 def train(env, out, algorithm=None, **settings):

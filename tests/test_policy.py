@@ -12,9 +12,8 @@ from numpy.testing import assert_allclose
 
 import canter
 from tests.envs.samples import Counter, number
-from tests.probes import Cue, logged, train
+from tests.probes import LEARN, Cue, logged, train
 
-LEARN = {"rollout_steps": 32, "minibatch_size": 32, "epochs": 4, "learning_rate": 0.02}
 CUES = np.linspace(1000, 1001, 5, dtype=np.float32)[:, None]
 
 
@@ -90,7 +89,7 @@ class Recall(Counter):
 @pytest.fixture(scope="module")
 def recall(tmp_path_factory):
     transforms = [Sign(middle=10), {"name": "frame_stack", "frames": 2}]
-    ppo = LEARN | {"gamma": 0.5, "entropy_weight": 0.0}
+    ppo = LEARN | {"gamma": 0.5}
     settings = {"transforms": transforms, "num_envs": 4, "steps": 3000}
     return train(Recall, tmp_path_factory.mktemp("run"), ppo, **settings)
 

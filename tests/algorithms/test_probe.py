@@ -6,27 +6,17 @@ import pytest
 
 import canter
 from canter.algorithms.names import ALGORITHMS
-from tests.probes import Rooms
+from tests.probes import LEARN, Rooms
 
 # An algorithm that isn't listed here gets its defaults and a discrete action.
 ACTIONS = {}
-SETTINGS = {
-    "ppo": {
-        "network": {"hidden": [16]},
-        "rollout_steps": 32,
-        "minibatch_size": 64,
-        "epochs": 4,
-        "learning_rate": 0.01,
-        "final_learning_rate_fraction": 0.0,
-        "entropy_weight": 0.0,
-    }
-}
+SETTINGS = {"ppo": LEARN}
 
 
 def learn(cls, name):
     run = canter.train(
         Rooms,
-        cls(gamma=Rooms.GAMMA, **SETTINGS.get(name, {})),
+        cls(**SETTINGS.get(name, {}) | {"gamma": Rooms.GAMMA}),
         kwargs={"actions": ACTIONS.get(name, "discrete")},
         num_envs=8,
         steps=16_000,

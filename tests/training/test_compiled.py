@@ -141,7 +141,7 @@ def program(seed=0, **settings):
 
 
 def test_runs_that_differ_only_in_floats_or_seed_are_one_program():
-    halved = {name: (value or 1) / 2 for name, value in canter.PPO().numbers().items()}
+    halved = {name: (value or 1) / 2 for name, value in canter.PPO(**TINY).numbers().items()}
     gamma, usual = halved.pop("gamma"), program()
     assert program(seed=1, **halved) == usual
     assert program(epochs=2) != usual

@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 from canter.envs.contract import Episode
@@ -57,6 +58,15 @@ def test_a_target_is_met_when_new_episodes_leave_no_doubt(later, target, met, ep
     match = Match(stop_at=target)
     assert match.review(scores(*later, first=[100, 100])) is met
     assert match.player.episodes == 2 + episodes
+
+
+def test_looking_again_and_again_does_not_let_luck_meet_the_target():
+    def is_fooled(seed):
+        wins = (np.random.default_rng(seed).random(50_000) < 0.9).astype(float)
+        match, weights = Match(stop_at=0.95, periodic_episodes=10), scores(*wins.tolist())
+        return any(match.review(weights) for _ in range(50))
+
+    assert sum(map(is_fooled, range(100))) <= 10
 
 
 def test_a_score_below_the_target_costs_no_more_episodes():

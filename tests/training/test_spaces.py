@@ -11,17 +11,8 @@ from gymnasium import spaces
 import canter
 from canter.spaces.trees import tree_leaves
 from tests.envs.samples import Counter, Scripted
-from tests.probes import Bandit, Spy, logged, same_weights, spy_on, train
+from tests.probes import LEARN, Bandit, Spy, logged, same_weights, spy_on, train
 
-LEARN = {
-    "network": {"hidden": [16]},
-    "rollout_steps": 32,
-    "minibatch_size": 64,
-    "epochs": 4,
-    "learning_rate": 0.01,
-    "entropy_weight": 0.0,
-    "initial_std": 0.6,
-}
 ARRAYS = {
     "scalar": spaces.Box(990, 1010, ()),
     "half": spaces.Box(-6e4, 6e4, (2,), np.float16),
