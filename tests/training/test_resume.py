@@ -47,6 +47,11 @@ def finished_once(tmp_path_factory):
     return train(small(algorithm=DECAYING), tmp_path_factory.mktemp("finished"))
 
 
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return train(small(simulator("Cued") | TRIPWIRE), tmp_path_factory.mktemp("unbroken"))
+
+
 @pytest.fixture
 def finished(finished_once):
     shutil.copytree(finished_once.path, "run")
@@ -79,12 +84,12 @@ def test_an_interrupted_run_resumes_in_a_new_process_as_if_never_stopped(name, s
     [(32, press_ctrl_c), (32, trip_after(6 * 4)), (64, press_ctrl_c), (64, trip_after(3))],
     ids=["between collections", "after episodes ended", "before evaluating", "while evaluating"],
 )
-def test_the_metrics_are_the_same_wherever_a_run_was_interrupted(env_steps, stop, finished_once):
-    spec = small(simulator("Cued") | TRIPWIRE, algorithm=DECAYING)
+def test_the_metrics_are_the_same_wherever_a_run_was_interrupted(env_steps, stop, unbroken):
+    spec = small(simulator("Cued") | TRIPWIRE)
     assert train(spec, callbacks=at_step(env_steps, stop)).result.stopped_by == "interrupt"
     resume()
-    assert_same_run("run", finished_once)
-    assert timeless("run") == timeless(finished_once)
+    assert_same_run("run", unbroken)
+    assert timeless("run") == timeless(unbroken)
 
 
 def test_more_steps_go_on_at_the_final_rate_of_the_first_schedule(finished):
