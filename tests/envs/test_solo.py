@@ -227,3 +227,13 @@ def test_only_what_canter_built_is_closed_and_only_once():
 def test_copies_with_different_spaces_are_refused():
     with pytest.raises(InputError, match="same agents, spaces and masks, but copy 1"):
         make([Counter, Levels])
+
+
+@either_place
+def test_unfinished_episodes_are_reported_as_far_as_they_have_got(workers):
+    paying = partial(Scripted, steps=[{"reward": 2, "info": {"fuel": 3}}])
+    ending = partial(Scripted, steps=[{"reward": 1}, {"end": True, "info": {"fuel": 1}}])
+    with make([ending, paying], workers=workers) as envs:
+        play_solo(envs, 2)
+        fuel = {"fuel": 6, "fuel.last": 3}
+        assert envs.unfinished() == [Episode(0, 0, 0, {}), Episode(1, 4, 2, fuel)]

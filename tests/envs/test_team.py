@@ -151,3 +151,9 @@ def test_a_turn_based_instance_is_refused():
 
     with pytest.raises(InputError, match="turn-based"):
         make(simple_v3.env)
+
+
+def test_an_unfinished_episode_has_the_mean_of_its_agents():
+    envs = make(Agents({"a": [(0, 1, "terminated")], "b": [(0, 9, "truncated")]}))
+    play(envs, 3)
+    assert envs.unfinished() == [(0, 2, 3, {"t": 3.5, "t.last": 2}, False, None)]

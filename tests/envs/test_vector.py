@@ -115,3 +115,14 @@ def test_atari_that_may_clip_is_refused():
         with pytest.raises(InputError, match="reward_clipping=False"):
             make(env)
     assert make(gymnasium.make_vec("ALE/Pong-v5", 1, reward_clipping=False)).num_envs == 1
+
+
+@every_mode
+def test_unfinished_episodes_equal_those_of_canters_own_copies(mode):
+    factories = [partial(Walk, 2), Walk]
+    vector, own = make(SyncVectorEnv(factories, autoreset_mode=mode)), make(factories)
+    wrapped = make(VectorWrapper(SyncVectorEnv(factories, autoreset_mode=mode)))
+    for envs in (vector, wrapped, own):
+        play(envs, 2)
+    assert vector.unfinished() == wrapped.unfinished() == own.unfinished()
+    assert [(x.length, len(x.info)) for x in own.unfinished()] == [(0, 0), (2, 2)]

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from canter.envs import layout
 from canter.envs.contract import Episode
 from canter.errors import EnvError, InputError
+from canter.seeds import spawn
 from tests.envs.samples import (
     Agents,
     Counter,
@@ -28,6 +29,7 @@ from tests.envs.samples import (
     play,
     play_solo,
     same,
+    stored,
 )
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
@@ -200,6 +202,19 @@ def test_a_worker_killed_between_steps_is_replaced():
         assert envs.snapshot().arrays == {}
         _, episodes = play(envs, 4)
     assert [(x.length, x.restarted) for x in episodes] == [(1, True)] * 2 + [(3, False)] * 2
+
+
+@posix
+@pytest.mark.parametrize(("how", "workers"), [("raise", 0), ("kill", 1)])
+def test_attributes_can_be_saved_after_a_copy_has_failed(how, workers):
+    with make(Faulty, 2, workers=workers, kwargs={"how": how}) as envs:
+        envs.set_attr("length", 7)
+        with pytest.raises((SimulatorError, EnvError)):
+            play(envs, 3)
+        snapshot = stored(envs.snapshot(episodes=False))
+    with make(Counter, 2) as resumed:
+        assert not resumed.restore(snapshot, spawn(0))
+        assert (resumed.call("length"), resumed.call("t")) == ([7, 7], [0, 0])
 
 
 def test_restart_gives_up_on_a_copy_that_always_fails():

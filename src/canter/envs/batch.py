@@ -110,8 +110,11 @@ class Batch(Envs):
             given.info.update({key: [info and info[key] for info in infos] for key in keys})
         return given
 
-    def snapshot(self) -> Snapshot:
-        saved = self._ask("snapshot", lost=_nothing)
+    def unfinished(self) -> list[Episode]:
+        return self._ask("unfinished", lost=lambda copy, _: self._board.so_far(copy))
+
+    def snapshot(self, episodes: bool = True) -> Snapshot:
+        saved = self._ask("snapshot", lost=_nothing) if episodes else []
         attributes = encode_attributes(self._attributes)
         notes = {"steps": self._steps, "attributes": attributes, "copies": []}
         try:

@@ -56,14 +56,19 @@ class Board:
             frame.terminated[copy] = frame.truncated[copy] = frame.acted[copy] = False
         self.flags[copy] = self.resets[copy] = False
 
+    def so_far(self, copy: int) -> Episode:
+        """Return the return and the length of a copy's running episode."""
+        if all(frame.first[copy][frame.alive[copy]].all() for frame in self.frames.values()):
+            return Episode(copy, 0.0, 0, {})
+        return Episode(copy, float(self.score[copy]), int(self.length[copy]), {})
+
     def cut_off(self, copy: int) -> Episode:
         """Truncate the agents of a copy that failed, where they stood if the step was lost."""
         frames = self.frames.values()
         lost = not any(frame.acted[copy].any() for frame in frames)
         episode = Episode(copy, float(self.score[copy]), int(self.length[copy]), {}, True)
-        if lost and all(frame.first[copy][frame.alive[copy]].all() for frame in frames):
-            episode = episode._replace(total_reward=0.0, length=0)
         if lost:
+            episode = self.so_far(copy)._replace(restarted=True)
             self.rest(copy)
         for frame in self.frames.values():
             if lost:

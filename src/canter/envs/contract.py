@@ -32,7 +32,7 @@ class Frame(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """A finished episode, in the environment's own terms and plain Python numbers."""
+    """An episode, in the environment's own terms and plain Python numbers."""
 
     copy: int
     total_reward: float
@@ -98,8 +98,16 @@ class Envs(abc.ABC):
         return Given({name: terminated}, {name: truncated}, reset, {name: reset.copy()}, {})
 
     @abc.abstractmethod
-    def snapshot(self) -> Snapshot:
-        """Describe where every copy is, without changing any."""
+    def unfinished(self) -> list[Episode]:
+        """Return each copy's running episode, as far as it has got."""
+
+    @abc.abstractmethod
+    def snapshot(self, episodes: bool = True) -> Snapshot:
+        """Describe where every copy is, without changing any.
+
+        Without `episodes` no copy is asked, so it works after one has failed. `restore` then
+        starts new episodes, with the values that `set_attr` gave.
+        """
 
     @abc.abstractmethod
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:

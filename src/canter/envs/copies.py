@@ -43,6 +43,10 @@ class Copy(abc.ABC):
         """Take a step, reset whatever it ends, and return those episodes."""
 
     @abc.abstractmethod
+    def episode(self) -> Episode:
+        """Return the running episode, as far as it has got."""
+
+    @abc.abstractmethod
     def pick_info(self, key: str) -> Any:
         """Return the last step's value of a key of `info`."""
 

@@ -112,6 +112,9 @@ class Shard:
     def set_attr(self, name: str, value: Any) -> list[None]:
         return self._each(lambda _, copy: copy.set_attr(name, value))
 
+    def unfinished(self) -> list[Episode]:
+        return self._each(lambda _, copy: copy.episode())
+
     def snapshot(self) -> list[tuple[dict[str, Any], bytes] | None]:
         return self._each(lambda _, copy: copy.snapshot())
 

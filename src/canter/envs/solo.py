@@ -79,11 +79,14 @@ class Solo(Copy):
             for now, then in seat.views:
                 now[:] = then
             return None
-        episode = Episode(self.index, self._total, self._steps, self._tally.totals())
+        episode = self.episode()
         if keys := self.simulator.plan.info_keys:  # The reset may reuse the dictionary.
             self._info = {key: pick(info, key) for key in keys}
         self._begin(*self._reset(None))
         return [episode]
+
+    def episode(self) -> Episode:
+        return Episode(self.index, self._total, self._steps, self._tally.totals())
 
     def pick_info(self, key: str) -> Any:
         return pick(self._info, key)

@@ -84,10 +84,10 @@ class Team(Copy):
             for key in self.simulator.plan.info_keys
         }
         if whole:
-            episode = self._episode(None)
+            episode = self.episode()
             self._begin(*self._reset(None))
             return [episode]
-        episodes = [self._episode(name) for name in ending]
+        episodes = [self.episode(name) for name in ending]
         for name in ending:
             self._begin(*self.simulator.reset(group=name), only=name)
         return episodes
@@ -139,7 +139,7 @@ class Team(Copy):
         self._score[0] = statistics.fmean(self._totals.values() or [0.0])
         self._length[0] = max(self._steps.values())
 
-    def _episode(self, group: str | None) -> Episode:
+    def episode(self, group: str | None = None) -> Episode:
         agents = [x for x, seat in self._seats.items() if group in (None, seat.group_name)]
         each = [self._tallies[agent].totals() for agent in agents if agent in self._tallies]
         keys = dict.fromkeys(key for totals in each for key in totals)

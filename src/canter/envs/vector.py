@@ -120,7 +120,11 @@ class Vector(Envs):
     def given(self) -> Given:
         return super().given()._replace(info=dict(self._picked))
 
-    def snapshot(self) -> Snapshot:
+    def unfinished(self) -> list[Episode]:
+        running = map(self._board.so_far, range(self.num_envs))
+        return [x._replace(info=self._tally.totals(x.copy)) if x.length else x for x in running]
+
+    def snapshot(self, episodes: bool = True) -> Snapshot:
         attributes = encode_attributes(self._attributes)
         return Snapshot({"steps": self._steps, "attributes": attributes, "copies": []}, {})
 
