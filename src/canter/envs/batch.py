@@ -1,6 +1,7 @@
 """Copies that Canter steps itself, in this process and in workers."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from canter.envs.board import Board, check_same
 from canter.envs.channel import Memory
 from canter.envs.contract import Envs, Episode, Frame, Given, Snapshot
+from canter.envs.fingerprint import fingerprint
 from canter.envs.inherit import bequeath
 from canter.envs.plan import Plan
 from canter.envs.remote import STEP, Launch, Worker, WorkerLost, pack_command, pack_plan
@@ -164,10 +166,12 @@ class Batch(Envs):
                     self.groups = groups
                     self._board = Board(groups, self.num_envs, self._launch.memory.map)
                 check_same(self.groups, groups, worker.indices[0])
+            fit = not self._layout.optional or _see_the_same(self._workers)
         except Exception:
             if not self._layout.optional:
                 raise
-            # An environment that runs here must not fail for a choice that the user didn't make.
+            fit = False
+        if not fit:  # A choice that the user didn't make must not fail a run, or change it.
             _end(self._workers)
             self.workers = 0
         if self._layout.workers and not self._workers:
@@ -236,6 +240,14 @@ class Batch(Envs):
 
 def _nothing(copy: int, error: WorkerLost) -> None:
     return None
+
+
+def _see_the_same(workers: list[Worker]) -> bool:
+    """Say whether the modules of the workers' environments hold what they do in this process."""
+    for worker in workers:
+        worker.send(pack_command("fingerprints"))
+    theirs = {pair for worker in workers for pair in worker.receive().items()}
+    return all(fingerprint(name) == found for name, found in theirs if name in sys.modules)
 
 
 def _end(workers: list[Worker]) -> None:

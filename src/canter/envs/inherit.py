@@ -29,7 +29,9 @@ def bequeath() -> bytes:
                 creator = functools.partial(_call_pickled, cloudpickle.dumps(creator))
             if not str(creator).startswith("gymnasium."):
                 entries.append(cloudpickle.dumps(dataclasses.replace(entry, entry_point=creator)))
-    return pickle.dumps((sys.argv, _module_files(), entries))
+    installed = sys.prefix, sys.base_prefix
+    files = {name: file for name, file in module_files().items() if not file.startswith(installed)}
+    return pickle.dumps((sys.argv, files, entries))
 
 
 def inherit(bequest: bytes) -> None:
@@ -59,13 +61,13 @@ def _call_pickled(pickled: bytes, /, **kwargs: Any) -> Any:
     return pickle.loads(pickled)(**kwargs)
 
 
-def _module_files() -> dict[str, str]:
-    """Return the file of each module that may have been loaded by its path."""
+def module_files() -> dict[str, str]:
+    """Return the file of each loaded module that has one."""
     files = {}
     for name, module in list(sys.modules.items()):
         # Not `getattr`, which would wake a module that loads itself lazily.
         with contextlib.suppress(AttributeError):
             file = object.__getattribute__(module, "__dict__").get("__file__")
-            if isinstance(file, str) and not file.startswith((sys.prefix, sys.base_prefix)):
+            if isinstance(file, str):
                 files[name] = file
     return files

@@ -9,7 +9,8 @@ import numpy as np
 from canter.envs.board import Board, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
-from canter.envs.plan import Plan, is_team
+from canter.envs.fingerprint import fingerprint, modules_behind
+from canter.envs.plan import Plan, is_team, layers
 from canter.envs.simulator import Simulator
 from canter.envs.solo import Solo
 from canter.envs.team import Team
@@ -111,6 +112,10 @@ class Shard:
 
     def set_attr(self, name: str, value: Any) -> list[None]:
         return self._each(lambda _, copy: copy.set_attr(name, value))
+
+    def fingerprints(self) -> dict[str, bytes]:
+        classes = {type(x) for copy in self._copies.values() for x in layers(copy.simulator.env)}
+        return {module: fingerprint(module) for module in modules_behind(classes)}
 
     def unfinished(self) -> list[Episode]:
         return self._each(lambda _, copy: copy.episode())
