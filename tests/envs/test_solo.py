@@ -48,6 +48,14 @@ def test_observations_keep_the_type_of_their_space(dtype):
     assert rows.view.obs[:, 0, 0].tolist() == [[1, 0], [0, 1]]
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_whole_numbers_that_may_pass_32_bits_are_held_as_floats(dtype):
+    milliseconds = np.array([1_700_000_000_001], dtype)
+    envs = make(Scripted(spaces.Dict(at=spaces.Box(0, 2**62, (1,), dtype)), {"at": milliseconds}))
+    assert envs.groups["agent"].observation_space["at"] == spaces.Box(0, 2**62, (1,), float)
+    assert play_solo(envs, 1)[0].next_view.obs["at"].item() == 1_700_000_000_001
+
+
 def test_the_order_of_keys_is_irrelevant():
     space = spaces.Dict(a=spaces.Discrete(3, start=-1), b=spaces.Tuple([spaces.MultiBinary(1)]))
     env = Scripted(space, {"a": -1, "b": ([0],)}, [{"obs": {"b": ([1],), "a": 1}}])
@@ -60,6 +68,8 @@ def test_the_order_of_keys_is_irrelevant():
     [
         (spaces.Box(0, 1, (2,)), np.float32([0, np.nan]), "holds nan"),
         (spaces.Box(0, 1, (2,)), np.array([0, 1e39]), "holds 1e\\+39"),
+        (spaces.Box(0, 1, (2,), float), np.array([1e40, -1e40]), "holds 1e\\+40, .* float32"),
+        (spaces.Box(0, 1, (1, 1), float), [[-1e40]], "holds -1e\\+40, .* float32"),
         (spaces.Box(0, 1, (9, 9)), np.full((9, 9), np.inf, np.float32), "holds inf"),
         (spaces.Box(0, 1, (2,)), np.float32([0]), r"has the shape \(1,\), not \(2,\)"),
         (spaces.Box(0, 1, (2,)), None, "is None"),

@@ -1,7 +1,7 @@
 """What an environment returns, checked and turned into arrays of its space's types."""
 
 from collections.abc import Callable, Collection
-from math import isfinite
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from canter.errors import EnvError, InputError, nearest
 from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
 from canter.spaces.trees import Tree, at
 
-LARGEST_REWARD = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
+"""Compiled code has numbers of 32 bits, so any beyond this would be infinite there."""
 
 
 def read_observation(obs: Any, space: Space, batch: tuple[int, ...] = ()) -> Tree:
@@ -42,14 +43,14 @@ def read_reward(reward: Any) -> float:
         number = float((reward if hasattr(reward, "item") else np.asarray(reward)).item())
     except (TypeError, ValueError, RuntimeError):
         raise EnvError(f"The reward must be one number, but it is {reward!r:.80}.") from None
-    if not -LARGEST_REWARD <= number <= LARGEST_REWARD:
+    if not -LARGEST <= number <= LARGEST:
         raise EnvError(f"The reward is {number}, which is not a finite float32.")
     return number
 
 
 def usable_observations(space: Space, dropped: Collection[str]) -> Space:
-    """Return `space` without the `dropped` keys, or refuse it if a part is not an array."""
-    kept = _without(space, set(dropped), "")
+    """Return `space` as Canter holds it, or refuse it if a part is not an array."""
+    kept = _held(space, set(dropped), "")
     for leaf in leaves(kept):
         if not isinstance(leaf.space, ArraySpace):
             key = ".".join(map(str, leaf.path))
@@ -83,12 +84,17 @@ def check_dropped(all_spaces: Collection[Space], dropped: Collection[str]) -> No
             )
 
 
-def _without(space: Space, dropped: set[str], prefix: str) -> Space:
-    if dropped and isinstance(space, spaces.Dict):
+def _held(space: Space, dropped: set[str], prefix: str) -> Space:
+    """Leave out the `dropped` keys, and make floats of integers that would wrap at 32 bits."""
+    if isinstance(space, spaces.Dict):
         kept = [key for key in space.spaces if f"{prefix}{key}" not in dropped]
-        return spaces.Dict([(k, _without(space[k], dropped, f"{prefix}{k}.")) for k in kept])
-    if dropped and isinstance(space, spaces.Tuple):
-        return spaces.Tuple(_without(x, dropped, f"{prefix}{i}.") for i, x in enumerate(space))
+        return spaces.Dict([(k, _held(space[k], dropped, f"{prefix}{k}.")) for k in kept])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_held(x, dropped, f"{prefix}{i}.") for i, x in enumerate(space))
+    if isinstance(space, spaces.Box) and space.dtype.kind in "iu":
+        narrow = np.iinfo(f"{space.dtype.kind}4")
+        if (space.low < narrow.min).any() or (space.high > narrow.max).any():
+            return spaces.Box(space.low.astype(float), space.high.astype(float), dtype=np.float64)
     return space
 
 
@@ -105,12 +111,12 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
             cells[:] = value  # A memoryview takes only its own type and shape.
         except (TypeError, ValueError):
             floats = type(value) is np.ndarray and value.shape == shape and value.dtype.kind == "f"
-            if floats and sum(map(abs, value.tolist())) < largest:
+            if floats and hypot(*value.tolist()) <= LARGEST:
                 target[...] = value
                 return
         else:
-            # For a short vector, Python's sum costs a fraction of NumPy's `isfinite`.
-            if isfinite(sum(cells)):
+            # For a short vector, its length costs a fraction of a comparison in NumPy.
+            if hypot(*cells.tolist()) <= LARGEST:
                 return
         write_any(obs)
 
@@ -126,7 +132,6 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
         return write_choice
     if dtype in (np.float32, np.float64) and len(shape) == 1 and leaf.size <= 64:
         cells: Any = target.data
-        largest = float(np.finfo(dtype).max)
         return write_vector
     return write_any
 
@@ -161,8 +166,11 @@ def _read(obs: Any, leaf: Leaf, batch: tuple[int, ...]) -> np.ndarray:
             cast = value.astype(dtype)
         if dtype.kind != "f" and (lost := cast != value).any():
             raise wrong(f"holds {value[lost][0]}, which is not a value of {dtype}")
-    if dtype.kind == "f" and not (finite := np.isfinite(cast)).all():
-        raise wrong(f"holds {value[~finite][0]}, which is not a finite {dtype}")
+    if dtype.kind == "f":
+        wide = dtype.itemsize > 4
+        if not (finite := np.abs(cast) <= LARGEST if wide else np.isfinite(cast)).all():
+            kind = "float32" if wide else dtype
+            raise wrong(f"holds {value[~finite][0]}, which is not a finite {kind}")
     if (options := categories(leaf.space)) is not None:
         offset = cast.reshape(*batch, -1) - options[1]
         if (outside := (offset < 0) | (offset >= options[0])).any():

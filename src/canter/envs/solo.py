@@ -10,7 +10,7 @@ from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.info import Tally, pick
 from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
-from canter.envs.observations import LARGEST_REWARD, check_dropped, read_reward, usable_observations
+from canter.envs.observations import LARGEST, check_dropped, read_reward, usable_observations
 from canter.envs.plan import OLD_API, attribute
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
@@ -55,7 +55,7 @@ class Solo(Copy):
             raise InputError(OLD_API.format("its `step` doesn't return five values")) from None
 
         if type(reward) not in _PLAIN_NUMBERS or not (
-            -LARGEST_REWARD <= (reward := float(reward)) <= LARGEST_REWARD
+            -LARGEST <= (reward := float(reward)) <= LARGEST
         ):
             reward = read_reward(reward)
         seat.write_next_obs(obs)

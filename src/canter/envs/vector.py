@@ -15,7 +15,7 @@ from canter.envs.contract import Envs, Episode, Given, Snapshot
 from canter.envs.info import pick
 from canter.envs.masks import MASK_KEY, mask_finder, mask_in, refuse_late_mask
 from canter.envs.observations import (
-    LARGEST_REWARD,
+    LARGEST,
     check_dropped,
     read_observation,
     read_reward,
@@ -237,7 +237,7 @@ class Vector(Envs):
 
     def _read_rewards(self, reward: Any) -> np.ndarray:
         rewards = np.asarray(reward, float)
-        if rewards.size != self.num_envs or not (np.abs(rewards) <= LARGEST_REWARD).all():
+        if rewards.size != self.num_envs or not (np.abs(rewards) <= LARGEST).all():
             for i in range(self.num_envs):
                 with blaming(i):
                     read_reward(rewards[i])
