@@ -3,6 +3,7 @@
     python benchmarks/stepping.py [ENV ...] [--seconds 1] [--repeats 5]
     python benchmarks/stepping.py --memory
 
+Canter is timed through `make_envs`: its `step`, which the ratios are for, and its `rollout`.
 The runners take turns, and each is given its best turn. TorchRL joins where it can be imported.
 """
 
@@ -14,14 +15,12 @@ import itertools
 import time
 
 import gymnasium
-import numpy as np
 
-from canter.envs.build import build_envs
-from canter.envs.source import resolve
-from canter.envs.spec import EnvSpec
+from canter import make_envs
 
 ENVS = ("CartPole-v1", "LunarLander-v3", "HalfCheetah-v5")
 COPIES = 8
+ROLLOUT_STEPS = 128
 
 
 @contextlib.contextmanager
@@ -50,10 +49,16 @@ def gymnasium_vector(cls, name, **kwargs):
 
 @contextlib.contextmanager
 def canter(name):
-    spec = EnvSpec(id=name)
-    with build_envs(resolve(None, spec), spec, COPIES, np.random.SeedSequence(0)) as envs:
-        yield lambda actions: envs.step({"agent": actions[:, None]})
+    with make_envs(name, COPIES) as envs:
+        yield envs.step
         print(f"{name}: Canter chose {envs.workers} extra processes")
+
+
+@contextlib.contextmanager
+def canter_rollout(name):
+    # It draws its own random actions, and keeps every step.
+    with make_envs(name, COPIES) as envs:
+        yield lambda _: envs.rollout(ROLLOUT_STEPS)
 
 
 @contextlib.contextmanager
@@ -97,8 +102,9 @@ def compare(names, seconds, repeats):
         "AsyncVectorEnv": functools.partial(gymnasium_vector, vector.AsyncVectorEnv),
         **({"TorchRL": torchrl} if importlib.util.find_spec("torchrl") else {}),
         "Canter": canter,
+        "Canter's rollout": canter_rollout,
     }
-    peers = list(runners)[1:-1]
+    peers = list(runners)[1:-2]
     rows = [["Steps/s", *runners, *(f"Canter / {peer}" for peer in peers)]]
     rows.append(["---"] * len(rows[0]))
     for name in names:
@@ -106,7 +112,8 @@ def compare(names, seconds, repeats):
         with contextlib.ExitStack() as stack:
             steps = {key: stack.enter_context(runner(name)) for key, runner in runners.items()}
             for turn, (key, step) in itertools.product(range(repeats + 1), steps.items()):
-                rate = steps_per_second(step, actions, seconds)
+                length = ROLLOUT_STEPS if runners[key] is canter_rollout else 1
+                rate = length * steps_per_second(step, actions, seconds)
                 best[key] = max(best[key], rate) if turn else 0.0  # The first turn warms up.
         ratios = (f"{best['Canter'] / best[peer]:.2f}x" for peer in peers)
         rows.append([name, *(f"{rate:,.0f}" for rate in best.values()), *ratios])
@@ -116,12 +123,12 @@ def compare(names, seconds, repeats):
 def watch_memory(name, workers, steps=1_000_000):
     import psutil
 
-    spec, actions, sizes = EnvSpec(id=name), itertools.cycle(sample_actions(name)), []
-    with build_envs(resolve(None, spec), spec, COPIES, np.random.SeedSequence(0), workers) as envs:
+    actions, sizes = itertools.cycle(sample_actions(name)), []
+    with make_envs(name, COPIES, workers=workers) as envs:
         processes = [psutil.Process(), *psutil.Process().children()]
         for _ in range(5):
             for batch in itertools.islice(actions, steps // 5 // COPIES):
-                envs.step({"agent": batch[:, None]})
+                envs.step(batch)
             sizes.append(sum(process.memory_info().rss for process in processes) / 2**20)
     readings = ", ".join(f"{size:.1f}" for size in sizes)
     print(f"{name}, workers={workers}, MiB after each fifth of {steps:,} steps: {readings}")

@@ -193,6 +193,34 @@ def test_info_becomes_arrays_with_nan_where_a_number_is_missing():
     assert rollout.info["spot"][:, 0].tolist() == [[1, 0], [2, 0], [3, 0]]
 
 
+@pytest.mark.parametrize("place", ["here", "worker", "vector"])
+def test_a_rollout_can_ask_for_any_key_of_info(place):
+    env = gymnasium.vector.SyncVectorEnv([Counter] * 2) if place == "vector" else Counter
+    with make_envs(env, 2, workers=int(place == "worker")) as envs:
+        profit = envs.rollout(3, info_keys=["profit"]).info["profit"]
+        assert envs.step().info == envs.rollout(1).info == {}
+    np.testing.assert_equal(profit.T, [[np.nan, np.nan, 5]] * 2)
+
+
+def test_random_actions_do_not_depend_on_the_lengths_of_rollouts():
+    with make_envs(Counter, 32, workers=0) as envs:
+        whole = envs.rollout(100).action
+        envs.reset(seed=0)
+        pieces = [envs.rollout(steps).action for steps in (1, 60, 39)]
+    np.testing.assert_array_equal(np.concatenate(pieces), whole)
+    assert len(np.unique(whole, axis=0)) == 100
+
+
+def test_a_step_shares_no_array_with_its_action_or_the_next_step():
+    with make_envs(lambda: Picky(2), workers=0) as envs:
+        action = np.array([1])
+        step = arrays(envs.step(action))
+        kept = tree_map(np.array, step)
+        action[0] = -1
+        envs.step(action)
+    np.testing.assert_equal(step, kept)
+
+
 def test_several_agents_act_and_are_reported_by_name():
     rescale = {"name": "rescale_actions", "low": 0}
     with make_envs(pairs(True), workers=0, transforms=[rescale], info_keys="t") as envs:
@@ -263,7 +291,10 @@ def test_a_batch_never_imports_jax():
         (lambda envs: envs.step([2]), "action holds 2, which is out of range"),
         (lambda envs: envs.rollout(0), "steps must be an integer of 1 or more"),
         (lambda envs: envs.rollout(1, "runs/mine"), "A policy is a function"),
-        (lambda envs: envs.rollout(1, info_keys=["x"]), r"pass info_keys=\['x'\] to make_envs"),
+        (lambda envs: envs.step(np.array([2])), "action holds 2, which is out of range"),
+        (lambda envs: envs.step(np.array([-2])), "action holds -2, which is out of range"),
+        (lambda envs: envs.step(np.array([0.5])), "action holds 0.5"),
+        (lambda _: make_envs("Pendulum-v1").step(np.array([[np.nan]])), "action holds nan"),
         (lambda envs: envs.close() or envs.step(), "closed"),
         (lambda _: make_envs(Counter, episode_end="any"), "Did you mean 'episode_ends'"),
         (lambda _: make_envs(Counter, seed=-1), "seed must be"),

@@ -2,59 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
+from gymnasium.spaces import flatdim
 
 from canter.envs.actions import random_actions
 from canter.envs.build import build_envs
-from canter.envs.contract import Envs, Episode
+from canter.envs.contract import Envs
 from canter.envs.naming import load_name
-from canter.envs.observations import read_observation
+from canter.envs.observations import batch_reader
 from canter.envs.source import Source, resolve
 from canter.envs.spec import EnvSpec
 from canter.errors import EnvError, InputError
+from canter.rollout import Rollout, info_arrays, stack
 from canter.seeds import Stream, spawn
-from canter.spaces.group import SOLO, Group
-from canter.spaces.leaves import assemble, leaves
+from canter.spaces.group import SOLO
+from canter.spaces.leaves import ArraySpace, assemble, leaves
 from canter.spaces.trees import Array, Tree, at, tree_map
 from canter.tasks.find import as_gymnasium
-from canter.transforms.live import LiveChain
+from canter.transforms.live import RECORDED, LiveChain
 from canter.transforms.names import parse_transform
 from canter.transforms.transform import Transform
 
-
-class Rollout(NamedTuple):
-    """Steps in new arrays: `[time, env, ...]` from `rollout`, and `[env, ...]` from `step`.
-
-    With several agents, each is `{agent: array}`, also inside `info` and `fields`.
-    """
-
-    obs: Tree
-    mask: Tree
-    """The flat mask of legal actions, or `None`."""
-    action: Tree
-    reward: Tree
-    next_obs: Tree
-    """What truly followed: at an episode's end, its last observation and not the reset's."""
-    next_mask: Tree
-    terminated: Tree
-    """As given: with several agents, under a group's name or `__all__` too if it was given so."""
-    truncated: Tree
-    first: Tree
-    """`obs` begins the agent's episode."""
-    acted: Tree
-    """The agent took this step. Other rows mean nothing."""
-    reset: Array
-    """The whole copy was reset after the step."""
-    group_reset: dict[str, Array]
-    """The group was reset after the step, alone or with its copy."""
-    fields: dict[str, Tree]
-    """What transforms add, such as `step_count`."""
-    info: dict[str, Tree]
-    """The keys that were asked for. A missing number is NaN, and anything else missing `None`."""
-    episodes: list[Episode]
-    """Those that ended, with the environment's own returns."""
+_BLOCK_NUMBERS = 4096
+"""About how many random numbers are drawn at once, for the actions of the steps to come."""
 
 
 def make_envs(
@@ -96,6 +68,10 @@ class EnvBatch:
         }
         self.observation_space = self._spaces("observation_space")
         self.action_space = self._spaces("action_space")
+        self._readers = {
+            name: batch_reader(chain.group.action_space, self.num_envs)
+            for name, chain in self._chains.items()
+        }
         self._closed = False
         self._start(seed)
 
@@ -107,12 +83,12 @@ class EnvBatch:
     @property
     def obs(self) -> Tree:
         """What to act on now, after any reset."""
-        return self._by_agent({k: tree_map(np.array, x.view.obs) for k, x in self._chains.items()})
+        return self._by_agent({k: tree_map(np.array, x.obs) for k, x in self._chains.items()})
 
     @property
     def mask(self) -> Tree:
         """The actions that are legal now, or `None`."""
-        return self._by_agent({k: tree_map(np.array, x.view.mask) for k, x in self._chains.items()})
+        return self._by_agent({k: tree_map(np.array, x.mask) for k, x in self._chains.items()})
 
     def reset(self, seed: int | None = None) -> Tree:
         """Start a new episode in every copy and return `obs`. A seed restarts every stream."""
@@ -125,10 +101,11 @@ class EnvBatch:
 
     def step(self, action: Tree = None) -> Rollout:
         """Take one step, with `action` `[env, ...]` or else at random."""
-        step = self._step(self._random() if action is None else self._read(action))
-        if not self._info_keys:
+        keys = self._info_keys
+        step = self._step(self._random() if action is None else self._read(action), keys, None)
+        if not keys:
             return step
-        info = _info_arrays([step], self._info_keys, self._agents())
+        info = info_arrays([step], keys, self._agents())
         return step._replace(info=tree_map(itemgetter(0), info))
 
     def rollout(
@@ -137,14 +114,10 @@ class EnvBatch:
         """Go on for `steps` steps: at random, by a function of `obs`, or by a trained policy."""
         require_whole(1, steps=steps)
         keys = self._info_keys if info_keys is None else _listed(info_keys)
-        if missing := [key for key in keys if key not in self._info_keys]:
-            raise InputError(
-                "Copies send back only the keys of `info` that they were built to: pass "
-                f"info_keys={[*self._info_keys, *missing]} to make_envs."
-            )
+        self._open().keep_info(keys)
         choose = self._chooser(policy)
-        rows = [self._step(choose(), policy) for _ in range(steps)]
-        return _stack(rows)._replace(info=_info_arrays(rows, keys, self._agents()))
+        rows = [self._step(choose(), keys, policy) for _ in range(steps)]
+        return stack(rows)._replace(info=info_arrays(rows, keys, self._agents()))
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of every copy, or read an attribute, and return each one's answer."""
@@ -170,33 +143,39 @@ class EnvBatch:
         self._was_reset = np.ones(self.num_envs, bool)
         if seed is not None:
             self._rng = np.random.default_rng(spawn(seed, Stream.TRAINING))
+            self._drawn: dict[str, list[Tree]] = {name: [] for name in self._chains}
 
     def _open(self) -> Envs:
         if self._closed:
             raise InputError("These environments are closed.")
         return self._envs
 
-    def _step(self, actions: dict[str, Tree], policy: Any = None) -> Rollout:
-        envs, chains = self._open(), self._chains
-        sent = {name: chain.chain.act(np, actions[name]) for name, chain in chains.items()}
-        episodes = envs.step(tree_map(_add_agent_axis, sent) if self._solo else sent)
+    def _step(self, actions: dict[str, Tree], keys: Sequence[str], policy: Any) -> Rollout:
+        envs = self._open()
+        if not self._solo:
+            return self._step_agents(actions, keys, policy)
+        chain, action = self._chains[SOLO], actions[SOLO]
+        sent = chain.chain.act(np, action) if chain.chain.transforms else action
+        sent = sent[:, None] if type(sent) is np.ndarray else tree_map(_add_agent_axis, sent)
+        episodes = envs.step({SOLO: sent})
+        self._last_policy = policy
+        terminated, truncated = chain.frame.terminated.copy(), chain.frame.truncated.copy()
+        reset, info = terminated | truncated, envs.given().info if keys else {}
+        ends = terminated, truncated, reset, {SOLO: reset.copy()}, info, episodes
+        return Rollout._make(chain.record(action) + ends)
+
+    def _step_agents(self, actions: dict[str, Tree], keys: Sequence[str], policy: Any) -> Rollout:
+        envs, chains = self._envs, self._chains
+        episodes = envs.step({name: x.chain.act(np, actions[name]) for name, x in chains.items()})
         given = envs.given()
+        given = given if keys else given._replace(info={})
         self._last_policy, self._was_reset = policy, given.reset
-        taken = self._by_agent({name: x.record(actions[name]) for name, x in chains.items()})
-        if self._solo:
-            flags = given.terminated[SOLO], given.truncated[SOLO]
-        else:
-            flags, taken = (given.terminated, given.truncated), _agents_inside(taken)
-            taken["fields"] = _agents_inside(taken["fields"])
-        return Rollout(
-            **taken,
-            terminated=flags[0],
-            truncated=flags[1],
-            reset=given.reset,
-            group_reset=given.group_reset,
-            info=given.info,
-            episodes=episodes,
-        )
+        rows = {
+            k: dict(zip(RECORDED, x.record(actions[k]), strict=True)) for k, x in chains.items()
+        }
+        taken = _agents_inside(self._by_agent(rows))
+        taken["fields"] = _agents_inside(taken["fields"])
+        return Rollout(**taken, **given._asdict(), episodes=episodes)
 
     def _chooser(self, policy: Any) -> Callable[[], dict[str, Tree]]:
         if policy is None:
@@ -223,34 +202,42 @@ class EnvBatch:
 
     def _random(self) -> dict[str, Tree]:
         actions = {}
-        for name, chain in self._chains.items():
-            space, mask = chain.group.action_space, chain.view.mask
-            mask = tree_map(_add_agent_axis, mask) if self._solo else mask
-            drawn = self._squeeze(random_actions(chain.group, mask, self.num_envs, self._rng))
-            typed = (_as_type(at(drawn, x.path), x.space.dtype) for x in leaves(space))
-            actions[name] = assemble(space, typed)
+        for name, drawn in self._drawn.items():
+            if not drawn:
+                drawn += self._draw(self._chains[name])
+            actions[name] = drawn.pop()
         return actions
+
+    def _draw(self, chain: LiveChain) -> list[Tree]:
+        """Return random actions for many steps, or for one if they depend on a mask."""
+        space, mask, rows = chain.group.action_space, chain.mask, self.num_envs
+        size = rows * len(chain.group.agents) * flatdim(space)
+        steps = _BLOCK_NUMBERS // (size or 1) + 1 if mask is None else 1
+        mask = tree_map(_add_agent_axis, mask) if self._solo else mask
+        drawn = self._squeeze(random_actions(chain.group, mask, steps * rows, self._rng))
+        typed = (_as_type(at(drawn, x.path), x.space.dtype) for x in leaves(space))
+        blocks = [x.reshape(steps, rows, *x.shape[1:]) for x in typed]
+        if isinstance(space, ArraySpace):
+            return list(blocks[0])
+        return [assemble(space, parts) for parts in zip(*blocks, strict=True)]
 
     def _read(self, action: Tree) -> dict[str, Tree]:
         """Check what the user chose, and return it by group."""
-
-        def read(value: Tree, group: Group, whose: str) -> Tree:
-            try:
-                return read_observation(value, group.action_space, (self.num_envs,))
-            except EnvError as error:
-                raise InputError(f"{whose}action{str(error).removeprefix('obs')}") from None
-
         if self._solo:
-            return {SOLO: read(action, self._chains[SOLO].group, "")}
+            return {SOLO: self._checked(action, SOLO)}
         if not isinstance(action, Mapping) or action.keys() != set(self._agents()):
             raise InputError(f"Give a dict with the actions of each of {self._agents()}.")
-        return {
-            name: tree_map(
-                lambda *each: np.stack(each, 1),
-                *(read(action[x], chain.group, f"For {x!r}: ") for x in chain.group.agents),
-            )
-            for name, chain in self._chains.items()
-        }
+        actions = {}
+        for name, agents in self.groups.items():
+            each = [self._checked(action[agent], name, f"For {agent!r}: ") for agent in agents]
+            actions[name] = tree_map(lambda *arrays: np.stack(arrays, 1), *each)
+        return actions
+
+    def _checked(self, action: Tree, group: str, whose: str = "") -> Tree:
+        try:
+            return self._readers[group](action)
+        except EnvError as error:
+            raise InputError(f"{whose}action{str(error).removeprefix('obs')}") from None
 
     def _agents(self) -> list[str]:
         return [] if self._solo else [agent for group in self.groups.values() for agent in group]
@@ -302,42 +289,3 @@ def _as_type(x: Array, dtype: np.dtype) -> Array:
 def _agents_inside(by_agent: Mapping[str, Mapping[str, Tree]]) -> dict[str, Tree]:
     keys = next(iter(by_agent.values()))
     return {key: {agent: own[key] for agent, own in by_agent.items()} for key in keys}
-
-
-def _stack(steps: Sequence[Rollout]) -> Rollout:
-    """Join single steps along a new axis of time, all but their `info`."""
-    columns: dict[str, Any] = dict(zip(Rollout._fields, zip(*steps, strict=True), strict=True))
-    episodes = [episode for ended in columns.pop("episodes") for episode in ended]
-    del columns["info"]
-    for name in ("terminated", "truncated"):
-        if isinstance(last := columns[name][-1], dict):
-            # A group's or the root's key is there from the first step that gives it.
-            down = dict.fromkeys(last, np.zeros_like(steps[0].reset))
-            columns[name] = [down | flags for flags in columns[name]]
-    arrays = {name: tree_map(lambda *xs: np.stack(xs), *rows) for name, rows in columns.items()}
-    return Rollout(**arrays, info={}, episodes=episodes)
-
-
-def _info_arrays(steps: Sequence[Rollout], keys: Sequence[str], agents: Sequence[str]) -> Tree:
-    """Return each key's array `[time, env, ...]`, by agent if `agents` has any."""
-    shape, arrays = (len(steps), len(steps[0].reset)), dict[str, Tree]()
-    for key in keys:
-        values = [value for step in steps for value in step.info[key]]
-        each = {agent: _array([(x or {}).get(agent) for x in values], shape) for agent in agents}
-        arrays[key] = each or _array(values, shape)
-    return arrays
-
-
-def _array(values: list[Any], shape: tuple[int, int]) -> np.ndarray:
-    """Return numbers of one shape as such, and anything else as objects."""
-    given = [value for value in values if value is not None]
-    kinds = {_numeric_shape(value) for value in given} or {()}
-    if len(kinds) > 1 or (own := kinds.pop()) is None:
-        return np.fromiter(values, object, len(values)).reshape(shape)
-    missing = np.full(own, np.nan)
-    return np.array([missing if x is None else x for x in values]).reshape(shape + own)
-
-
-def _numeric_shape(value: Any) -> tuple[int, ...] | None:
-    numeric = isinstance(value, int | float | np.generic | np.ndarray)
-    return np.shape(value) if numeric and np.asarray(value).dtype.kind in "biuf" else None

@@ -105,6 +105,13 @@ class Batch(Envs):
             return self._restart(failures, [x for x in ended if isinstance(x, Episode)])
         return ended
 
+    def keep_info(self, keys: Sequence[str]) -> None:
+        if not set(keys) <= set(self._plan.info_keys):
+            self._ask("keep_info", keys, lost=_nothing)
+            self._plan = self._plan.keeping(keys)
+            if self._workers:  # For any that replaces one.
+                self._launch = self._launch._replace(plan=pack_plan(self._plan))
+
     def given(self) -> Given:
         given = self._board.given() if self._board.flagged.any() else super().given()
         if keys := self._plan.info_keys:

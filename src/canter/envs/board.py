@@ -85,7 +85,7 @@ class Board:
         self.active = self._array((), bool)
         self.score = self._array((), np.float64)
         self.length = self._array((), np.int64)
-        """With `score`, the running episode's, which thus outlive a worker."""
+        """With `score`, the running episode's, so that under `restart` they outlive a worker."""
         self.flags = self._array((2, len(self.flag_keys)), bool)
         """The terminations and the truncations of several agents, as they were given."""
         self.flagged = self._array((len(self.flag_keys),), bool)

@@ -1,7 +1,7 @@
 """What every back end gives: copies of an environment, stepped together and reset as they end."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -89,6 +89,10 @@ class Envs(abc.ABC):
         `actions` has each group's arrays `[env, agent, ...]`, nested as its action space is.
         Where `active`, a `bool[env]`, is false, the copy stands still and `acted` is false.
         """
+
+    @abc.abstractmethod
+    def keep_info(self, keys: Sequence[str]) -> None:
+        """Have `given` report these keys of `info` too, from the next step on."""
 
     def given(self) -> Given:
         """Return the last step's flags as they were given. With one agent, they are the frame's."""

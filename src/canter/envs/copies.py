@@ -122,8 +122,7 @@ class Copy(abc.ABC):
     def _digest(self) -> str:
         """Return a hash of what the agents see and have earned."""
         digest = hashlib.sha256()
-        started = bool(self._log)
-        digest.update(self._score if started else b"")
+        digest.update(np.float64(self.episode().total_reward).tobytes())
         for frame in self.board.frames.values():
             alive = frame.alive[self.index]
             for array in (frame.alive, frame.first, *tree_leaves(frame.view)):

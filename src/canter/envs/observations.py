@@ -1,7 +1,8 @@
 """What an environment returns, checked and turned into arrays of its space's types."""
 
+import functools
 from collections.abc import Callable, Collection
-from math import hypot
+from math import hypot, isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,33 @@ def read_observation(obs: Any, space: Space, batch: tuple[int, ...] = ()) -> Tre
     value that its type can hold.
     """
     return assemble(space, (_read(obs, leaf, batch).copy() for leaf in leaves(space)))
+
+
+def batch_reader(space: Space, rows: int) -> Callable[[Any], Tree]:
+    """Return `read_observation` for batches of `rows`, quicker where it knows one by sight."""
+    read_any = functools.partial(read_observation, space=space, batch=(rows,))
+    shape, dtype = (rows, *(space.shape or ())), space.dtype
+
+    def read_choices(value: Any) -> Tree:
+        if type(value) is np.ndarray and value.shape == shape and value.dtype.kind in "iu":
+            numbers = value.tolist()
+            if first <= min(numbers) and max(numbers) < end:
+                return value.astype(dtype)
+        return read_any(value)
+
+    def read_floats(value: Any) -> Tree:
+        usual = type(value) is np.ndarray and value.shape == shape and value.dtype.kind == "f"
+        if usual and hypot(*value.ravel().tolist()) <= LARGEST:
+            return value.astype(dtype)
+        return read_any(value)
+
+    if isinstance(space, spaces.Discrete):
+        first, end = int(space.start), int(space.start) + int(space.n)
+        return read_choices
+    short = (
+        isinstance(space, spaces.Box) and dtype in (np.float32, np.float64) and prod(shape) <= 64
+    )
+    return read_floats if short else read_any
 
 
 def observation_writer(space: Space, targets: list[np.ndarray]) -> Callable[[Any], None]:
@@ -115,8 +143,8 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
                 target[...] = value
                 return
         else:
-            # For a short vector, its length costs a fraction of a comparison in NumPy.
-            if hypot(*cells.tolist()) <= LARGEST:
+            # For a short vector, these cost a fraction of a comparison in NumPy.
+            if isfinite(sum(cells)) if narrow else hypot(*cells.tolist()) <= LARGEST:
                 return
         write_any(obs)
 
@@ -132,6 +160,7 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
         return write_choice
     if dtype in (np.float32, np.float64) and len(shape) == 1 and leaf.size <= 64:
         cells: Any = target.data
+        narrow = dtype == np.float32
         return write_vector
     return write_any
 

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium
@@ -63,6 +63,10 @@ class Plan:
         }
         rest = (field.name for field in dataclasses.fields(cls) if field.name not in given)
         return cls(**given, **{name: getattr(spec, name) for name in rest})
+
+    def keeping(self, keys: Sequence[str]) -> Self:
+        """Return the plan with `keys` among its `info_keys`."""
+        return dataclasses.replace(self, info_keys=tuple(dict.fromkeys([*self.info_keys, *keys])))
 
     def make(self, copy: int) -> Any:
         """Return the environment of `copy`, as the user's source gives it."""

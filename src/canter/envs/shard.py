@@ -100,6 +100,10 @@ class Shard:
 
         return self._each(reset)
 
+    def keep_info(self, keys: Sequence[str]) -> list[None]:
+        self._plan = self._plan.keeping(keys)
+        return self._each(lambda _, copy: setattr(copy.simulator, "plan", self._plan))
+
     def info(self) -> list[dict[str, Any]]:
         def read(i: int, copy: Copy) -> dict[str, Any]:
             stepped = any(frame.acted[i].any() for frame in self.board.frames.values())

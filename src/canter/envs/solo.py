@@ -33,6 +33,7 @@ class Solo(Copy):
         observations = usable_observations(env.observation_space, dropped)
         actions = usable_actions(env.action_space)
         super().__init__(simulator, index, seed)
+        self._restarts = simulator.plan.restart
         self._find_mask = mask_finder(actions, *self._first, attribute(env, "action_masks"))
         masked = self._find_mask is not None
         self.groups = {
@@ -67,8 +68,10 @@ class Solo(Copy):
                 refuse_late_mask(seat.group.action_space, info)
             self._tally.add(info)
         self._info = info
-        self._score[0] = self._total = self._total + reward
-        self._length[0] = self._steps = self._steps + 1
+        self._total += reward
+        self._steps += 1
+        if self._restarts:
+            self._score[0], self._length[0] = self._total, self._steps
         seat.reward[0] = reward
         seat.terminated[0] = terminated
         seat.truncated[0] = truncated

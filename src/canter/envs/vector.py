@@ -1,7 +1,7 @@
 """A Gymnasium `VectorEnv`, in any autoreset mode, behind the batch contract."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -116,6 +116,9 @@ class Vector(Envs):
         self._start_episodes(fresh)
         frame.alive[:, 0] = (acted & ~done) | fresh
         return episodes
+
+    def keep_info(self, keys: Sequence[str]) -> None:
+        self._plan = self._plan.keeping(keys)
 
     def given(self) -> Given:
         return super().given()._replace(info=dict(self._picked))

@@ -1,6 +1,7 @@
 """A chain with its state, run step by step in NumPy."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
@@ -12,6 +13,8 @@ from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Tree, tree_map
 from canter.transforms.chain import Chain, numpy_scan
 from canter.transforms.transform import Transform
+
+RECORDED = "obs", "mask", "action", "reward", "next_obs", "next_mask", "first", "acted", "fields"
 
 
 class LiveChain:
@@ -28,44 +31,37 @@ class LiveChain:
         )
         self._statistics = chain.init_statistics()
         self._memory = chain.init_memory(frame.first.shape)
+        bare = isinstance(frame.view.obs, np.ndarray)
+        self._copy: Any = np.ndarray.copy if bare else functools.partial(tree_map, np.ndarray.copy)
         self.look()
 
     def look(self) -> None:
         """Keep the present, before a step overwrites it."""
-        self._raw_view, self.first = _copy(self.frame.view), self.frame.first.copy()
-        state = self._statistics, self._memory
-        _, self.view = self.chain.observe(np, *state, self._raw_view, self.first)
+        obs, mask, _ = self.frame.view
+        self.obs, self.mask = self._copy(obs), None if mask is None else mask.copy()
+        self.first = self.frame.first.copy()
+        if self.chain.transforms:
+            self._raw_view, state = View(self.obs, self.mask), (self._statistics, self._memory)
+            self.obs, self.mask, _ = self.chain.observe(np, *state, self._raw_view, self.first)[1]
 
-    def record(self, action: Tree) -> dict[str, Tree]:
-        """Return the step that was just taken, by field, and look at what follows it."""
-        frame, fields = self.frame, dict[str, Tree]()
-        reward, next_view, acted = frame.reward.copy(), _copy(frame.next_view), frame.acted.copy()
+    def record(self, action: Tree) -> tuple[Tree, ...]:
+        """Return the `RECORDED` of the step that was just taken, and look at what follows it."""
+        frame = self.frame
+        fields: dict[str, Tree] = {}
+        reward, acted = frame.reward.copy(), frame.acted.copy()
+        obs, mask, _ = frame.next_view
+        obs, mask = self._copy(obs), None if mask is None else mask.copy()
         if self.chain.transforms:
             flags = frame.terminated, frame.truncated, self.first, acted, acted
-            row = tree_map(
-                itemgetter(None), Transition(self._raw_view, action, reward, next_view, *flags)
-            )
+            raw = Transition(self._raw_view, action, reward, View(obs, mask), *flags)
             self._statistics, self._memory, row, fields = self.chain.process_with_fields(
-                np, self._statistics, self._memory, row, numpy_scan
+                np, self._statistics, self._memory, tree_map(itemgetter(None), raw), numpy_scan
             )
-            reward, next_view, fields = tree_map(_only_step, (row.reward, row.next_view, fields))
-        step = {
-            "obs": self.view.obs,
-            "mask": self.view.mask,
-            "action": action,
-            "reward": reward,
-            "next_obs": next_view.obs,
-            "next_mask": next_view.mask,
-            "first": self.first,
-            "acted": acted,
-            "fields": fields,
-        }
+            reward, view, fields = tree_map(_only_step, (row.reward, row.next_view, fields))
+            obs, mask = view.obs, view.mask
+        step = self.obs, self.mask, action, reward, obs, mask, self.first, acted, fields
         self.look()
         return step
-
-
-def _copy(view: View) -> View:
-    return View(tree_map(np.array, view.obs), None if view.mask is None else view.mask.copy())
 
 
 def _only_step(x: np.ndarray) -> np.ndarray:
