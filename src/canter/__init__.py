@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from canter.errors import DivergenceError as DivergenceError
     from canter.errors import EnvError as EnvError
     from canter.errors import InputError as InputError
+    from canter.nets.mlp import Network as Network
     from canter.policy import Policy as Policy
     from canter.tasks.task import Outcome as Outcome
     from canter.tasks.task import Task as Task
@@ -31,6 +32,7 @@ _MODULES = {
     "EnvError": "errors",
     "Evaluation": "training.result",
     "InputError": "errors",
+    "Network": "nets.mlp",
     "Outcome": "tasks.task",
     "PPO": "algorithms.ppo",
     "Policy": "policy",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +42,17 @@ _FIXED = (
 class Run:
     """A run that has stopped. `canter.load` and `canter.resume` take it in place of its path."""
 
-    path: Path
-    spec: Spec
+    folder: RunFolder = field(repr=False)
+    spec: Spec = field(repr=False)
     result: Result
 
+    @property
+    def path(self) -> Path:
+        """The run's folder, as it was given."""
+        return self.folder.given
+
     def __fspath__(self) -> str:
-        return str(self.path)
+        return str(self.folder.path)
 
 
 RunPath = str | os.PathLike[str]
@@ -73,10 +78,12 @@ def train(
         spec_values(env), settings | ({"algorithm": algorithm} if algorithm else {}), parts
     )
     folder = RunFolder(out) if out else RunFolder.named(request.title(), latest=resume)
-    stored = folder.read_spec() if resume and folder.spec.exists() else None
-    if stored is None:
-        folder.require_free()
-    elif request.spec.schedule_steps is None:
+    if not (resume and folder.holds_run()):
+        if out:
+            folder.require_free()
+        return _run(request, folder if out else None, None, None, callbacks, progress)
+    stored = folder.read_spec()
+    if request.spec.schedule_steps is None:
         request = request.replace(schedule_steps=stored.get("schedule_steps"))
     return _run(request, folder, stored, _LIMITS, callbacks, progress)
 
@@ -127,6 +134,8 @@ def evaluate(
     rules["episodes"] = episodes
     changes: Values = {"seed": seed, "workers": workers, "evaluation": rules}
     if isinstance(policy, Policy):
+        if env is None:
+            raise InputError("Give the environment too, or the run's folder in place of a policy.")
         request = Request.of({"env": env}, settings | changes)
         place = Place(request.spec.env, request.env)
     else:
@@ -152,7 +161,7 @@ def evaluate(
 
 def _run(
     request: Request,
-    folder: RunFolder,
+    folder: RunFolder | None,
     stored: Values | None,
     changeable: Sequence[str] | None,
     callbacks: Sequence[Callback],
@@ -161,21 +170,24 @@ def _run(
     """Start a run, or continue the one whose spec is `stored`."""
     with Interrupts() as interrupts, contextlib.ExitStack() as stack:
         setup = set_up(stack, request.spec, request.env, request.evaluation_env)
-        stack.enter_context(folder.locked())
+        if folder is None:
+            folder = RunFolder.claim(request.title(), stack)
+        else:
+            stack.enter_context(folder.locked())
         changed = [] if stored is None else differences(stored, to_values(setup.spec))
         if stored is None:
             folder.require_free()
         _refuse_changes(folder, changed, changeable)
         result = folder.read_result()
         if result and result.stopped_by != "interrupt" and not changed:
-            return Run(folder.given, setup.spec, result)
+            return Run(folder, setup.spec, result)
         interrupts.listen()
         display = stack.enter_context(Display(progress).open())
         display.say(_announcement(request.spec, setup, folder))
         loop = Loop(setup, folder, interrupts, [*callbacks, display], display.say)
-        if folder.checkpoint("last").exists():
+        if folder.can_resume():
             loop.restore(keep_score=not any(x.startswith(("env.", "evaluation.")) for x in changed))
-        return Run(folder.given, setup.spec, loop.run())
+        return Run(folder, setup.spec, loop.run())
 
 
 def _refuse_changes(folder: RunFolder, changed: list[str], allowed: Sequence[str] | None) -> None:

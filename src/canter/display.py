@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console, RenderableType
+from rich.constrain import Constrain
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -72,11 +73,12 @@ class Display:
         self._live.update(self._draw(progress, "  ".join(figures), scores), refresh=True)
 
     def _draw(self, progress: Progress, figures: str, scores: str) -> RenderableType:
-        width = max(10, min(_CURVE_WIDTH, self._console.width - 58))
+        width = max(10, min(_CURVE_WIDTH, self._console.width - 61))
         grid = Table.grid(padding=(0, 2))
         grid.add_row(ProgressBar(1, progress.fraction, width), Text(figures))
         grid.add_row(Text(sparkline(_thin(self._curve, width)), "cyan"), Text(scores))
-        return grid
+        # The margin leaves room for a terminal's echo of Ctrl-C, which would otherwise wrap.
+        return Constrain(grid, self._console.width - 3)
 
 
 def sparkline(values: Sequence[float]) -> str:

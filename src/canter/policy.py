@@ -50,14 +50,16 @@ class Policy:
         """Clear the memory as an episode starts: of every row, or where `where` is true."""
         if where is None:
             self._first = np.ones_like(self._first)
-        elif len(where) == len(self._first):
-            self._first = self._first | np.asarray(where, bool)[:, None]
+        elif np.size(where) == len(self._first):
+            self._first = self._first | np.asarray(where, bool).reshape(-1, 1)
         else:
-            self._start(len(where))
+            self._start(np.size(where))
 
     def act(self, obs: Any, mask: Any = None, deterministic: bool | None = None) -> Any:
         """Return the action. `mask` marks the legal ones, where `obs` doesn't."""
         view, batched = self._read(obs, mask)
+        if (rows := self._rows(view)) != len(self._first):
+            self._start(rows)
         sample = not (self.deterministic if deterministic is None else deterministic)
         if sample:
             self._bits = self._random.integers(2**32, size=2, dtype=np.uint32)
@@ -87,7 +89,10 @@ class Policy:
 
     def _question(self, method: str, obs: Any, mask: Any) -> np.ndarray:
         view, batched = self._read(obs, mask, masked=method != "value")
-        answer = self._ask(method, self.weights[SOLO], self._memory[SOLO], view, self._first)
+        memory, first = self._memory, self._first
+        if (rows := self._rows(view)) != len(first):
+            memory, first = self.team.init_memory(rows), np.ones((rows, 1), bool)
+        answer = self._ask(method, self.weights[SOLO], memory[SOLO], view, first)
         return np.array(answer)[:, 0] if batched else np.array(answer)[0, 0]
 
     def _answer(
@@ -95,6 +100,9 @@ class Policy:
     ) -> Array:
         memory, view = self._agent.observe(weights, memory, view, first)
         return getattr(self.team.algorithm, method)(weights.policy, view, memory.policy)
+
+    def _rows(self, view: View) -> int:
+        return len(at(view.obs, self._probe.path))
 
     def _start(self, rows: int) -> None:
         self._memory = self.team.init_memory(rows)
@@ -111,8 +119,6 @@ class Policy:
         except EnvError as error:
             raise InputError(str(error)) from None
         mask = self._read_mask(mask_in(obs) if mask is None else mask, batch) if masked else None
-        if (rows := batch[0] if batch else 1) != len(self._first):
-            self._start(rows)
         axes = (slice(None), None) if batch else (None, None)
         return tree_map(lambda x: x[axes], View(arrays, mask)), bool(batch)
 
@@ -126,6 +132,6 @@ class Policy:
         if mask.shape[:-1] not in ((), batch):
             raise InputError(f"The mask has the shape {mask.shape}, not {(*batch, sum(sizes))}.")
         # A batch may hold rows whose episodes are over.
-        if not batch and without_options(mask, sizes).any():
+        if mask.ndim == 1 and without_options(mask, sizes).any():
             raise InputError("The mask leaves no legal action.")
         return np.broadcast_to(mask, (*batch, sum(sizes)))

@@ -30,9 +30,10 @@ class Request:
         for path, value in walk(merged):
             if is_stand_in(value):
                 key = ".".join(map(str, path)).removesuffix(".id")
+                keyword = "env" if key == "env" else path[path[0] == "env"]
                 raise InputError(
-                    f"This run's {key} was {value}, which a spec can't name. Give it again from "
-                    "Python, as in canter.resume(run, env=...) or canter.evaluate(run, env)."
+                    f"This run's {key} was {value}, which a spec can't hold. Give it again from "
+                    f"Python, as in canter.resume(run, {keyword}=...) or canter.evaluate(run, env)."
                 )
         return cls(Spec.parse(merged, parts), env, evaluation_env)
 
@@ -42,7 +43,7 @@ class Request:
     def title(self) -> str:
         """Return a name for the run's folder."""
         live = self.env[0] if isinstance(self.env, list | tuple) and self.env else self.env
-        live = getattr(live, "unwrapped", live)
+        live = live if isinstance(live, type) else getattr(live, "unwrapped", live)
         env = self.spec.env.id or getattr(live, "__name__", type(live).__name__)
         return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-seed{self.spec.seed}"
 

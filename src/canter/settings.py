@@ -7,6 +7,8 @@ import pydantic
 
 from canter.errors import InputError, nearest
 
+_NUMBERS = (int, float, int | None, float | None)
+
 
 class Settings(pydantic.BaseModel):
     """Declare each setting once: a field, its default and a one-sentence docstring."""
@@ -30,6 +32,14 @@ class Settings(pydantic.BaseModel):
                     + (hint or f" Its settings are: {', '.join(cls.model_fields)}.")
                 )
         return values
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _refuse_flags_as_numbers(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        field = cls.model_fields[str(info.field_name)]
+        if isinstance(value, bool) and field.annotation in _NUMBERS:
+            raise ValueError(f"this is a number, not {str(value).lower()}.")
+        return value
 
     @classmethod
     def parse(cls, values: Any, parts: Sequence[type] = ()) -> Self:

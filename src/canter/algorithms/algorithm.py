@@ -8,6 +8,7 @@ from pydantic import Field
 
 from canter.algorithms.optimizer import Optimizer
 from canter.errors import InputError
+from canter.nets.mlp import Network
 from canter.nets.spaces import Spaces
 from canter.settings import Settings
 from canter.spaces.actions import Action
@@ -55,6 +56,8 @@ class Algorithm(Settings, abc.ABC):
 
     name: str
     """Which algorithm."""
+    network: Network = Network()
+    """The shape of each network, such as the actor and the critic."""
     gamma: float = Field(0.995, ge=0, le=1)
     """The discount of a reward for each step that it lies ahead."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None

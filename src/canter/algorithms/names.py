@@ -13,6 +13,8 @@ DEFAULT = "ppo"
 
 def parse_algorithm(value: Any, parts: Sequence[type] = ()) -> Algorithm:
     """Accept an algorithm, its name or its settings. A user's own class is found in `parts`."""
+    if isinstance(value, type) and issubclass(value, Algorithm):
+        value = value.model_validate({})
     if isinstance(value, Algorithm):
         # Under a built-in name, a subclass would be loaded and resumed as its parent.
         if ALGORITHMS.get(value.name, type(value)) is not type(value):

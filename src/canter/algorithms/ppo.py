@@ -19,7 +19,6 @@ from canter.algorithms.returns import generalized_advantages
 from canter.algorithms.schedules import linear
 from canter.nets.actor_critic import ActorCritic
 from canter.nets.features import count_features
-from canter.nets.mlp import Network
 from canter.nets.spaces import Spaces
 from canter.spaces.actions import Action
 from canter.spaces.transition import Transition, View
@@ -40,8 +39,6 @@ class PPO(Algorithm):
 
     name: Literal["ppo"] = "ppo"
     """Which algorithm."""
-    network: Network = Network()
-    """The shape of the actor, and of the critic."""
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
     """Steps of each copy in one collection; by default from the number of copies."""
     minibatch_size: int | None = Field(None, ge=1)
@@ -51,13 +48,13 @@ class PPO(Algorithm):
     learning_rate: float = Field(2e-3, gt=0)
     """Adam's step size at the start."""
     final_learning_rate_fraction: float = Field(0.05, ge=0, le=1)
-    """The share of the step size that is left at the end of the schedule."""
+    """The share of the step size that is left at the end of the schedule, or 1% if that is more."""
     gae_lambda: float = Field(0.95, ge=0, le=1)
     """How far advantages lean on rewards (1) rather than on the critic (0)."""
     clip: float = Field(0.2, gt=0)
     """How far an action's probability ratio may move from 1 and still be rewarded."""
     final_clip_fraction: float = Field(1.0, ge=0, le=1)
-    """The share of `clip` that is left at the end of the schedule."""
+    """The share of `clip` that is left at the end of the schedule, or 1% if that is more."""
     entropy_weight: float = Field(0.003, ge=0)
     """The bonus for keeping actions varied."""
     value_weight: float = Field(0.5, ge=0)

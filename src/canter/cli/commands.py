@@ -55,7 +55,8 @@ def train(
 
         given = {"algorithm": algo, "seconds": seconds, "stop_at": stop_at, "seed": seed}
         settings = _settings(changes, steps, workers=workers, **given)
-        _finish(output, api.train(merge(spec_values(env), settings), out=out, resume=resume))
+        values = merge(spec_values(env), {"env": settings.pop("env", {})})
+        _finish(output, api.train(values, out=out, resume=resume, **settings))
 
 
 @app.command()

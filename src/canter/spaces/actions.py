@@ -12,7 +12,9 @@ from canter.spaces.leaves import Leaf, assemble, categories, choice_sizes, leave
 from canter.spaces.trees import Array, Tree
 
 # Environments write "no bound" as the largest float too, and nothing is learnt across such a span.
-_FARTHEST_BOUND = 1e9
+_FARTHEST_BOUND = 1e30
+_FARTHEST_WHOLE = 2**31 - 2**7
+"""The largest float32 that is an int32 too."""
 
 
 class Action(NamedTuple):
@@ -31,6 +33,13 @@ class ActionCodec:
         self.space = space
         self.choice_sizes = choice_sizes(space)
         self.num_parameters = sum(x.size for x in leaves(space) if isinstance(x.space, spaces.Box))
+        for leaf in leaves(space):
+            if isinstance(leaf.space, spaces.Box) and leaf.space.dtype.kind in "iu":
+                sizes = np.abs(np.float64([leaf.space.low, leaf.space.high]))
+                if ((sizes > 2**31) & (sizes < 2**62)).any():
+                    raise InputError(
+                        f"{leaf.name('action')} has bounds beyond 32 bits. Make it a Box of floats."
+                    )
         self.parameter_mask = None if parameter_mask is None else self._checked(parameter_mask)
 
     @property
@@ -84,13 +93,14 @@ def infer_parameter_mask(space: Space) -> tuple[tuple[int, ...], ...] | None:
 def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
     low, high = (bound.ravel().astype(np.float64) for bound in (leaf.space.low, leaf.space.high))
     whole = leaf.space.dtype.kind != "f"
-    has_low, has_high = low > -_FARTHEST_BOUND, high < _FARTHEST_BOUND
+    farthest = _FARTHEST_WHOLE if whole else _FARTHEST_BOUND
+    has_low, has_high = low > -farthest, high < farthest
     # A missing bound is put 2 from the other one. Half a unit more gives whole ends a full share.
     start = np.where(has_low, low, np.where(has_high, high - 2, -1)) - whole / 2
     end = np.where(has_high, high, np.where(has_low, low + 2, 1)) + whole / 2
     value = np.float32((start + end) / 2) + np.float32((end - start) / 2) * unit
     if whole:
-        value = xp.round(xp.clip(value, -_FARTHEST_BOUND, _FARTHEST_BOUND)).astype(np.int32)
+        value = xp.round(xp.clip(value, -farthest, farthest)).astype(np.int32)
         low, high = (np.clip(x, -(2**31), 2**31 - 1).astype(np.int32) for x in (low, high))
         return xp.clip(value, low, high)
     return xp.clip(value, _inward(low, np.inf), _inward(high, -np.inf))

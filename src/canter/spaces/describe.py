@@ -28,7 +28,7 @@ def rebuild_group(description: dict[str, Any]) -> Group:
 
 def _describe(space: Any) -> dict[str, Any]:
     if isinstance(space, spaces.Dict):
-        return {"kind": "dict", "parts": {key: _describe(part) for key, part in space.items()}}
+        return {"kind": "dict", "parts": [[key, _describe(part)] for key, part in space.items()]}
     if isinstance(space, spaces.Tuple):
         return {"kind": "tuple", "parts": [_describe(part) for part in space]}
     if isinstance(space, spaces.MultiBinary):
@@ -50,7 +50,7 @@ def _compact(bound: np.ndarray) -> Any:
 def _rebuild(given: dict[str, Any]) -> Space:
     match given["kind"]:
         case "dict":
-            return spaces.Dict([(key, _rebuild(part)) for key, part in given["parts"].items()])
+            return spaces.Dict([(key, _rebuild(part)) for key, part in given["parts"]])
         case "tuple":
             return spaces.Tuple(map(_rebuild, given["parts"]))
         case "multi_binary":

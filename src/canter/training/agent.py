@@ -15,6 +15,7 @@ from canter.spaces.group import Group
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.transforms.chain import Chain
+from canter.transforms.normalize import NormalizeRewards
 from canter.transforms.transform import Transform
 
 
@@ -111,7 +112,7 @@ class Agent:
     ) -> tuple[AgentState, Tree, Metrics]:
         """Learn from a raw rollout. The transforms' `memory` is taken through it."""
         algorithm, plan = self._traced(numbers), self.algorithm.plan()
-        statistics, memory, rollout = self.chain.process(
+        statistics, memory, rollout = self._traced_chain(algorithm).process(
             jnp, state.weights.statistics, memory, rollout, jax.lax.scan
         )
         start = State(state.weights.policy, state.learner)
@@ -131,6 +132,13 @@ class Agent:
         (policy, learner), metrics = jax.lax.scan(learn, start, (order, keys))
         metrics = jax.tree.map(jnp.mean, metrics)
         return AgentState(Weights(statistics, policy), learner), memory, metrics
+
+    def _traced_chain(self, algorithm: Algorithm) -> Chain:
+        """The reward normaliser's discount is the algorithm's, so it is traced too."""
+        own = NormalizeRewards(gamma=self.algorithm.gamma)
+        traced = own.model_copy(update={"gamma": algorithm.gamma})
+        transforms = [traced if one == own else one for one in self.chain.transforms]
+        return Chain(transforms, self.group.observation_space, self.group.action_space)
 
     def _traced(self, numbers: Array) -> Algorithm:
         names = self.algorithm.numbers()

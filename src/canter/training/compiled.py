@@ -16,7 +16,7 @@ from canter.tasks.task import Task
 from canter.training.agent import where
 from canter.training.checkpoint import flatten, unflatten
 from canter.training.experience import Collector, Halt, Lesson, Played, Player
-from canter.training.runtime import as_key, draw_keys
+from canter.training.runtime import as_key, compile_update, draw_keys
 from canter.training.task_batch import Copies, Tally, TaskBatch
 from canter.training.team import Team, TeamMemory, TeamState, TeamWeights, weights_of
 
@@ -51,9 +51,9 @@ class CompiledCollector(Collector):
     def __init__(self, team: Team, task: Task, num_envs: int, seed: np.random.SeedSequence) -> None:
         self._team, self._batch = team, TaskBatch(task, num_envs)
         self._reset = jax.jit(lambda bits: self._batch.reset(as_key(bits)))
-        self._advance = jax.jit(self._collect_and_learn)
+        self._advance = compile_update(self._collect_and_learn, team.largest_layer())
         self._episodes: list[Episode] = []
-        self.restore(None, seed)
+        self._start(seed)
 
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
@@ -70,18 +70,21 @@ class CompiledCollector(Collector):
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot({}, flatten(self._named()))
+    def snapshot(self, episodes: bool) -> Snapshot:
+        return Snapshot({}, flatten(self._named()) if episodes else {})
 
-    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
-        memory = jax.device_put(self._team.init_memory(self._batch.num_envs))
-        self._carry = self._reset(draw_keys(seed, 1)[0]), memory
+    def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
+        self._start(seed)
         try:
-            saved = unflatten(self._named(), snapshot.arrays if snapshot else {})
+            saved = unflatten(self._named(), snapshot.arrays)
         except InputError:
             return False
         self._carry = saved["copies"], saved["memory"]
         return True
+
+    def _start(self, seed: np.random.SeedSequence) -> None:
+        memory = jax.device_put(self._team.init_memory(self._batch.num_envs))
+        self._carry = self._reset(draw_keys(seed, 1)[0]), memory
 
     def _named(self) -> dict[str, Any]:
         return dict(zip(("copies", "memory"), self._carry, strict=True))

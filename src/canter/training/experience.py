@@ -42,11 +42,11 @@ class Collector(abc.ABC):
         """Return the episodes that have ended since the last call."""
 
     @abc.abstractmethod
-    def snapshot(self) -> Snapshot:
-        """Describe the environments, the memory and any half-made collection."""
+    def snapshot(self, episodes: bool) -> Snapshot:
+        """Describe the environments: with `episodes`, memory and a half-made collection too."""
 
     @abc.abstractmethod
-    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
+    def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         """Return to `snapshot` and say True, or start new episodes from `seed` and say False."""
 
 

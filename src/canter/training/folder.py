@@ -23,6 +23,10 @@ _LOCK = ".lock"
 _PACKAGES = ("canter", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium")
 
 
+class _Busy(InputError):
+    pass
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         # Absolute, since a user's environment may change the working folder.
@@ -30,32 +34,56 @@ class RunFolder:
         self.spec = self.path / "spec.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.result = self.path / "result.json"
+        self._checkpoints, self._versions = self.path / "checkpoints", self.path / "versions.json"
 
     @classmethod
     def named(cls, name: str, latest: bool) -> "RunFolder":
         """Return the first of `runs/NAME`, `runs/NAME-2`, ... that is free, or else the latest."""
-        stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[-100:]
-        folders = (cls(Path("runs", f"{stem}-{n}" if n > 1 else stem)) for n in itertools.count(1))
         previous = None
-        for folder in folders:
+        for folder in _numbered(name):
             if not folder.is_occupied():
                 break
             previous = folder
         return previous if latest and previous else folder
 
+    @staticmethod
+    def claim(name: str, stack: contextlib.ExitStack) -> "RunFolder":
+        """Lock the first free one of those until `stack` closes. Other runs may be trying too."""
+        for folder in _numbered(name):
+            with contextlib.ExitStack() as held, contextlib.suppress(_Busy):
+                if not folder.is_occupied():
+                    held.enter_context(folder.locked())
+                if not folder.is_occupied():
+                    stack.push(held.pop_all())
+                    break
+        return folder
+
     def checkpoint(self, name: str) -> Path:
         if name not in ("best", "last"):
             raise InputError(f"A checkpoint is 'best' or 'last', not {name!r}.")
-        return self.path / "checkpoints" / f"{name}.safetensors"
+        return self._checkpoints / f"{name}.safetensors"
 
     def is_occupied(self) -> bool:
-        if not self.path.is_dir():
-            return self.path.exists()
-        ours = (_LOCK, f".{self.spec.name}.partial")
-        return any(entry.name not in ours for entry in self.path.iterdir())
+        # `os.path` answers False for a name that is too long, which `locked` then reports.
+        if not os.path.isdir(self.path):  # noqa: PTH112
+            return os.path.exists(self.path)  # noqa: PTH110
+        found = (x for x in self.path.rglob("*") if x != self._checkpoints)
+        return any(x.name not in (_LOCK, f".{self.spec.name}.partial") for x in found)
+
+    def holds_run(self) -> bool:
+        return self.is_occupied() and self.spec.is_file() and self._checkpoints.is_dir()
+
+    def can_resume(self) -> bool:
+        """Say whether there is a checkpoint to go on from, and refuse to start a run over."""
+        last = self.checkpoint("last")
+        if self.checkpoint("best").exists() and not last.exists():
+            raise InputError(
+                f"{last} is missing, so this run can't go on. Its best policy still loads."
+            )
+        return last.exists()
 
     def require_free(self) -> None:
-        if self.spec.exists():
+        if self.holds_run():
             raise InputError(
                 f"{self.given} holds a run already. Continue it with --resume (resume=True), "
                 "or choose another folder."
@@ -64,8 +92,8 @@ class RunFolder:
             raise InputError(f"{self.given} exists and isn't empty. Choose another folder.")
 
     def read_spec(self) -> Values:
-        if not self.spec.is_file():
-            raise InputError(f"{self.given} isn't a run's folder: it has no spec.yaml.")
+        if not self.holds_run():
+            raise InputError(f"{self.given} isn't a run's folder, with spec.yaml and checkpoints.")
         return read_spec(self.spec)
 
     def read_result(self) -> Result | None:
@@ -81,7 +109,7 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
         except filelock.Timeout:
-            raise InputError(f"Another process is training in {self.given}.") from None
+            raise _Busy(f"Another process is training in {self.given}.") from None
         except OSError as error:
             raise InputError(f"Can't write to {self.given}: {error.strerror}.") from None
         with lock:
@@ -89,13 +117,21 @@ class RunFolder:
 
     def begin(self, spec: Values, metrics_bytes: int) -> None:
         """Record the spec, and drop what is newer than the checkpoint that training starts from."""
+        self._checkpoints.mkdir(exist_ok=True)
         write_whole(self.spec, to_yaml(spec))
-        self.checkpoint("last").parent.mkdir(exist_ok=True)
         self.result.unlink(missing_ok=True)
         versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-        self._write_json("versions.json", {"python": platform.python_version()} | versions)
+        _write_json(self._versions, {"python": platform.python_version()} | versions)
         with self.metrics.open("ab") as file:
             file.truncate(min(metrics_bytes, file.tell()))
+
+    def discard_if_empty(self) -> None:
+        """Remove a run that failed before it learnt anything, so that its command can be fixed."""
+        with contextlib.suppress(OSError):
+            self._checkpoints.rmdir()
+            for file in (self.spec, self.metrics, self._versions, self.path / _LOCK):
+                file.unlink(missing_ok=True)
+            self.path.rmdir()
 
     def log(self, row: dict[str, float]) -> int:
         """Add a row of metrics, and return the file's size."""
@@ -105,7 +141,13 @@ class RunFolder:
             return file.tell()
 
     def finish(self, result: Result) -> None:
-        self._write_json(self.result.name, result.to_json())
+        _write_json(self.result, result.to_json())
 
-    def _write_json(self, name: str, values: dict[str, Any]) -> None:
-        write_whole(self.path / name, json.dumps(values, indent=2).encode() + b"\n")
+
+def _numbered(name: str) -> Iterator[RunFolder]:
+    stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[-60:]
+    return (RunFolder(Path("runs", f"{stem}-{n}" if n > 1 else stem)) for n in itertools.count(1))
+
+
+def _write_json(path: Path, values: dict[str, Any]) -> None:
+    write_whole(path, json.dumps(values, indent=2).encode() + b"\n")

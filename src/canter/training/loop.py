@@ -3,14 +3,12 @@
 import contextlib
 import dataclasses
 import math
-import statistics
 import time
 from collections.abc import Sequence
 
 import numpy as np
 
-from canter.algorithms.algorithm import Metrics
-from canter.envs.contract import Episode, Snapshot
+from canter.envs.contract import Snapshot
 from canter.errors import DivergenceError
 from canter.seeds import Stream, spawn
 from canter.training import checkpoint, policy_file
@@ -20,7 +18,7 @@ from canter.training.interrupts import Interrupts
 from canter.training.place import require_same_spaces
 from canter.training.progress import Callback, Progress, Say
 from canter.training.referee import Candidate, Halted, Referee
-from canter.training.result import Evaluation, Result, StoppedBy, mean_info
+from canter.training.result import Evaluation, Result, StoppedBy
 from canter.training.setup import Setup
 from canter.training.spec_file import to_values
 from canter.training.standing import Standing
@@ -45,9 +43,7 @@ class Loop:
         self._state = self._team.init(spawn(self._spec.seed, Stream.WEIGHTS))
         self._standing = Standing()
         self._referee = Referee(self._spec, setup.player, self._standing, self._halt)
-        self._unlogged: list[Episode] = []
-        self._metrics: Metrics = {}
-        self._logged_at = self._saved_at = 0
+        self._saved_at = 0
         self._deadline = math.inf
 
     def restore(self, keep_score: bool) -> None:
@@ -58,13 +54,14 @@ class Loop:
         learners = checkpoint.unflatten(self._learners(), saved.arrays)["learner"]
         self._state = {g: AgentState(weights[g], learners[g]) for g in weights}
         vars(self._standing).update(saved.notes["standing"])
-        self._logged_at = self._saved_at = self._standing.env_steps
-        if (path := self._folder.checkpoint("best")).exists():
+        self._saved_at = self._standing.env_steps
+        # Until the first review, that file only holds the last weights.
+        if self._standing.evaluated_at and (path := self._folder.checkpoint("best")).exists():
             best = policy_file.unpack(checkpoint.load(path), weights)
             self._referee.best = best if keep_score else best._replace(score=-math.inf)
-        notes = saved.notes["experience"]
-        arrays = checkpoint.section(saved.arrays, "experience")
-        experience = None if notes is None else Snapshot(notes, arrays)
+        experience = Snapshot(
+            saved.notes["experience"], checkpoint.section(saved.arrays, "experience")
+        )
         self._say(f"Resuming from step {self._standing.env_steps:,}.")
         if not self._collector.restore(experience, self._new_episodes_seed()):
             self._say("The running episodes couldn't be restored, so new ones start.")
@@ -80,8 +77,11 @@ class Loop:
             # The environments are in an unknown state, but what was learnt is worth keeping.
             if standing.env_steps > self._saved_at:
                 with contextlib.suppress(Exception):
-                    self._save(with_experience=False)
+                    self._save(episodes=False)
+            self._folder.discard_if_empty()
             raise
+        if stopped_by != "interrupt" and standing.env_steps > standing.logged_at:
+            self._log()
         self._save()
         self._deadline = math.inf
         if stopped_by in ("steps", "time"):
@@ -104,14 +104,13 @@ class Loop:
         spec, standing, borrowed = self._spec, self._standing, self._setup.borrowed
         next_save = time.perf_counter() + spec.checkpoint_every_seconds
         while not self._halt():
-            due = self._referee.is_due()
-            if due and (borrowed is None or borrowed.between_episodes()):
+            if standing.review_due and (borrowed is None or borrowed.between_episodes()):
                 if self._review():
                     return "stop_at"
             elif standing.env_steps >= (spec.steps or math.inf):
                 return "steps"
             else:
-                self._advance(until_episode_ends=due)
+                self._advance(until_episode_ends=standing.review_due)
             if time.perf_counter() >= next_save:
                 self._save()
                 next_save = time.perf_counter() + spec.checkpoint_every_seconds
@@ -130,10 +129,8 @@ class Loop:
             spawn(spec.seed, Stream.TRAINING, standing.collections),
             lendable if until_episode_ends else self._halt,
         )
-        episodes = self._collector.take_episodes()
-        standing.count(episodes, spec.evaluation.metric)
+        standing.count(self._collector.take_episodes(), spec.evaluation.metric)
         standing.seconds = time.perf_counter() - self._began
-        self._unlogged += episodes
         if lesson is None:
             return
         if not lesson.finite:
@@ -141,12 +138,14 @@ class Loop:
                 f"Learning diverged after step {standing.env_steps:,}: a weight is NaN or "
                 "infinite. Try a lower learning_rate, with observations and rewards normalised."
             )
-        self._state, self._metrics = lesson.state, lesson.metrics
+        self._state = lesson.state
+        standing.metrics = {key: np.asarray(x).item() for key, x in lesson.metrics.items()}
         standing.collections += 1
         standing.env_steps += setup.collection_steps
         standing.updates += setup.collection_updates
         gap = max(spec.schedule_steps, standing.env_steps) / _ROWS_IN_A_SCHEDULE
-        if standing.env_steps - self._logged_at >= gap and not self._referee.is_due():
+        standing.review_due = self._referee.is_due()
+        if standing.env_steps - standing.logged_at >= gap and not standing.review_due:
             self._log()
         self._call_back()
 
@@ -161,49 +160,38 @@ class Loop:
         return met
 
     def _log(self, evaluation: Evaluation | None = None) -> None:
-        standing, episodes = self._standing, self._unlogged
-        standing.seconds = time.perf_counter() - self._began
-        row = {
-            key: getattr(standing, key) for key in ("env_steps", "updates", "seconds", "episodes")
-        }
-        if episodes:
-            row["mean_return"] = statistics.fmean(x.total_reward for x in episodes)
-            row["mean_length"] = statistics.fmean(x.length for x in episodes)
-            row["restarts"] = sum(x.restarted for x in episodes)
-            row |= {f"info/{key}": value for key, value in mean_info(episodes).items()}
-        row |= {key: np.asarray(value).item() for key, value in self._metrics.items()}
+        self._standing.seconds, self._standing.review_due = time.perf_counter() - self._began, False
+        row = self._standing.take_row()
         if evaluation:
             row["evaluation/mean_return"] = evaluation.mean_return
             row["evaluation/score"] = evaluation.score
             row |= {f"evaluation/info/{key}": value for key, value in evaluation.info.items()}
-        standing.metrics_bytes = self._folder.log(row)
-        self._unlogged, self._logged_at = [], standing.env_steps
+        self._standing.metrics_bytes = self._folder.log(row)
 
     def _call_back(self) -> None:
         spec, standing, best = self._spec, self._standing, self._referee.best
         spent = standing.env_steps / (spec.steps or math.inf)
         spent = max(spent, standing.seconds / (spec.seconds or math.inf))
-        scored = best is not None and math.isfinite(best.score)
-        score = (
-            (-best.score if spec.evaluation.minimize else best.score) if best and scored else None
-        )
+        score = best.score if best and math.isfinite(best.score) else None
+        score = score and (-score if spec.evaluation.minimize else score)
         counts = standing.env_steps, standing.updates, standing.seconds
         progress = Progress(*counts, min(1, spent), standing.recent_return, score, self._setup.envs)
         for callback in self._callbacks:
             callback(progress)
 
-    def _save(self, with_experience: bool = True) -> None:
+    def _save(self, episodes: bool = True) -> None:
         standing = self._standing
-        if standing.env_steps > self._logged_at:
-            self._log()
         standing.seconds = time.perf_counter() - self._began
-        experience = self._collector.snapshot() if with_experience else Snapshot({}, {})
+        experience = self._collector.snapshot(episodes)
         notes, arrays = policy_file.pack(self._team, self._referee.untried(weights_of(self._state)))
-        notes["standing"] = dataclasses.asdict(standing)
-        notes["experience"] = experience.notes if with_experience else None
+        notes |= {"standing": dataclasses.asdict(standing), "experience": experience.notes}
         arrays |= checkpoint.flatten(self._learners() | {"experience": experience.arrays})
+        # A kill between the two must neither lose a new best, nor leave a best with no last.
+        last = self._folder.checkpoint("last")
+        if not last.exists():
+            checkpoint.save(last, Snapshot(notes, arrays))
         self._save_best()
-        checkpoint.save(self._folder.checkpoint("last"), Snapshot(notes, arrays))
+        checkpoint.save(last, Snapshot(notes, arrays))
         self._saved_at = standing.env_steps
 
     def _save_best(self) -> Candidate:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box, Space
 
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
@@ -12,8 +13,8 @@ from canter.envs.naming import absolute, name_of
 from canter.envs.source import resolve
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
-from canter.spaces.describe import describe_group
 from canter.spaces.group import SOLO, Group
+from canter.spaces.leaves import leaves
 from canter.tasks.find import as_gymnasium, find_task
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledPlayer
@@ -39,7 +40,8 @@ class Place:
             raise InputError("env: give an id, 'package.module:Name' or 'file.py:Name'.")
         given = spec.id if live is None else live
         self.spec, self.task = spec, None
-        if spec.model_dump(exclude_defaults=True).keys() <= _COMPILED_SETTINGS:
+        plain = EnvSpec()
+        if all(key in _COMPILED_SETTINGS or x == getattr(plain, key) for key, x in spec):
             self.task = find_task(given, spec.kwargs)
         if factory := as_gymnasium(given, spec.kwargs):
             self.spec = spec.replace(kwargs={})
@@ -68,11 +70,12 @@ class Place:
 def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) -> Place:
     """Return where a run is evaluated: the run's own environment, changed or not, or another."""
     own = spec.evaluation.env or EnvSpec()
-    changes = {name: getattr(own, name) for name in own.model_dump(exclude_defaults=True)}
+    changes = {name: getattr(own, name) for name in own.model_fields_set}
     if own.id or evaluation_env is not None:
         inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
         return Place(EnvSpec.parse(inherited | changes), evaluation_env)
-    changes = {"num_envs": None} | changes | {"kwargs": spec.env.kwargs | own.kwargs}
+    changes = {"num_envs": None} | changes | {"id": spec.env.id}
+    changes["kwargs"] = spec.env.kwargs | own.kwargs
     place = Place(spec.env.replace(**changes), env)
     if place.source.borrowed and spec.evaluation.env:
         raise InputError(
@@ -94,24 +97,28 @@ def groups_in(world: Task | Envs) -> dict[str, Group]:
 def require_same_spaces(known: Mapping[str, Group], new: Mapping[str, Group], subject: str) -> None:
     if known.keys() != new.keys():
         raise InputError(f"{subject} has the agents {list(new)}, but the policy has {list(known)}.")
-    for name in known:
-        ours, theirs = describe_group(known[name]), describe_group(new[name])
-        for key in ("observation_space", "action_space"):
-            if _layout(ours[key], key) != _layout(theirs[key], key):
-                raise InputError(
-                    f"{subject} has the {key} {getattr(new[name], key)}, "
-                    f"but the policy's is {getattr(known[name], key)}."
-                )
+    for name, ours in known.items():
+        theirs = new[name]
+        alike = {
+            "observation_space": _layout(ours.observation_space)
+            == _layout(theirs.observation_space),
+            "action_space": ours.action_space == theirs.action_space,
+        }
+        for key in (key for key in alike if not alike[key]):
+            raise InputError(
+                f"{subject} has the {key} {getattr(theirs, key)}, "
+                f"but the policy's is {getattr(ours, key)}."
+            )
+        if ours.masked and not theirs.masked:
+            raise InputError(f"{subject} gives no mask of legal actions, but the policy needs one.")
 
 
-def _layout(description: Any, key: str) -> Any:
-    """Leave out an observation's bounds, which often come from the data, held out or not."""
-    if isinstance(description, list):
-        return [_layout(part, key) for part in description]
-    if not isinstance(description, dict):
-        return description
-    loose = ("low", "high") if key == "observation_space" and "shape" in description else ()
-    return {name: _layout(part, key) for name, part in description.items() if name not in loose}
+def _layout(space: Space) -> list[Any]:
+    """Leave out the bounds of a `Box`, which often come from the data, held out or not."""
+    return [
+        (x.path, (x.shape, x.space.dtype) if isinstance(x.space, Box) else x.space)
+        for x in leaves(space)
+    ]
 
 
 def _task_name(given: Any) -> str | None:

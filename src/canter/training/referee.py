@@ -20,7 +20,7 @@ from canter.training.team import TeamWeights
 
 RESULT_EPISODES = 100
 _RESULT_SECONDS = 30.0
-_CONFIRMATION_ROUNDS = 3
+_ENOUGH_TO_CONFIRM = 256
 # Steps of training for each step of periodic evaluation. A target is worth looking for more often.
 _TRAINING_SHARE, _TRAINING_SHARE_WITH_TARGET = 16, 3
 
@@ -130,16 +130,18 @@ class Referee:
         assert self._spec.stop_at is not None
         target, scores = self._sign * self._spec.stop_at, np.zeros(0)
         episodes = max(2, min(self._rules.episodes or 32, 32), self._player.width)
-        for attempt in range(_CONFIRMATION_ROUNDS + 1):
-            seed = spawn(self._spec.seed, Stream.CONFIRMATION, candidate.env_steps, attempt)
-            cap = self._rules.max_episode_steps
-            played = self._play(candidate.weights, candidate.sample, episodes, cap, seed)
+        # Each failed attempt was a chance for luck, so the next needs twice the evidence.
+        needed = min(episodes * 2**self._standing.failed_confirmations, _ENOUGH_TO_CONFIRM)
+        while len(scores) < max(_ENOUGH_TO_CONFIRM, 4 * self._player.width):
+            seed = spawn(self._spec.seed, Stream.CONFIRMATION, candidate.env_steps, len(scores))
+            count, cap = len(scores) or episodes, self._rules.max_episode_steps
+            played = self._play(candidate.weights, candidate.sample, count, cap, seed)
             scores = np.concatenate([scores, self._scores(played)])
-            if scores.mean() - 2 * _standard_error(scores) >= target:
+            if len(scores) >= needed and scores.mean() - 2 * _standard_error(scores) >= target:
                 return True
-            if scores.mean() < target or len(scores) >= 512:
+            if scores.mean() < target:
                 break
-            episodes = len(scores)
+        self._standing.failed_confirmations += 1
         return False
 
     def _try_both_ways(

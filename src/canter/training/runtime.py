@@ -2,7 +2,9 @@
 
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,6 +13,7 @@ import platformdirs
 from canter.spaces.trees import Array
 
 _CACHE_BYTES = 2**30
+_TOO_SMALL_TO_SHARE = 2**18
 
 
 @functools.cache
@@ -31,6 +34,15 @@ def configure() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def compile_update(function: Callable[..., Any], largest_layer: int) -> Any:
+    """Compile a function that learns. `largest_layer` counts a minibatch's activations in it."""
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if largest_layer <= _TOO_SMALL_TO_SHARE:
+        # Waking a second thread for each elementwise loop costs a third of the whole update.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return jax.jit(function, compiler_options=options)
 
 
 def draw_keys(seed: np.random.SeedSequence, count: int) -> np.ndarray:

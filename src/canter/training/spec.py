@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainSerializer, SerializeAsAny, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from canter.algorithms.algorithm import Algorithm
 from canter.algorithms.names import DEFAULT, parse_algorithm
-from canter.envs.naming import load_name, name_of
+from canter.envs.naming import load_name
 from canter.envs.spec import EnvSpec
 from canter.settings import Settings
-from canter.transforms.names import dump_transform, parse_transform
+from canter.transforms.names import parse_transform
 from canter.transforms.normalize import NormalizeObservations, NormalizeRewards
 from canter.transforms.transform import Transform
 
@@ -22,12 +22,8 @@ def _parse_transform(value: Any, info: ValidationInfo) -> Transform:
     return parse_transform(value, info.context or (), load_name)
 
 
-NamedAlgorithm = Annotated[SerializeAsAny[Algorithm], BeforeValidator(_parse_algorithm)]
-NamedTransform = Annotated[
-    Transform,
-    BeforeValidator(_parse_transform),
-    PlainSerializer(lambda transform: dump_transform(transform, name_of)),
-]
+NamedAlgorithm = Annotated[Algorithm, BeforeValidator(_parse_algorithm)]
+NamedTransform = Annotated[Transform, BeforeValidator(_parse_transform)]
 
 
 class EvaluationSpec(Settings):

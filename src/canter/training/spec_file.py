@@ -1,5 +1,6 @@
 """Specs as plain values: in YAML or JSON files, and changed key by key."""
 
+import datetime
 import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,8 +8,12 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from canter.envs.naming import name_of
 from canter.errors import InputError
 from canter.settings import Settings
+from canter.training.spec import EvaluationSpec
+from canter.transforms.names import dump_transform
+from canter.transforms.transform import Transform
 
 Values = dict[str, Any]
 
@@ -16,6 +21,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _MOST_BYTES = 2**20
 _MOST_VALUES = 100_000
 _MOST_DEPTH = 32
+_SCALARS = (str, int, float, bool, type(None), datetime.date)
 _STAND_IN = "<Python object: "
 # The key that a section's short form gives: `env: X` is `env: {id: X}`.
 _SHORT_FORMS = {("env",): "id", ("evaluation", "env"): "id", ("algorithm",): "name"}
@@ -38,8 +44,10 @@ def read_spec(path: Path) -> Values:
 def parse_yaml(text: str | bytes, origin: str) -> Any:
     """Read YAML 1.2, of which JSON is a part."""
     too_large = f"{origin} is past the limits of {_MOST_VALUES:,} values and {_MOST_DEPTH} levels."
+    stream = io.BytesIO(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
+    stream.name = origin
     try:
-        values = YAML(typ="safe", pure=True).load(text)
+        values = YAML(typ="safe", pure=True).load(stream)
     except (YAMLError, ValueError) as error:
         raise InputError(f"{origin} isn't valid YAML or JSON: {error}") from None
     except RecursionError:
@@ -60,8 +68,27 @@ def to_yaml(values: Values) -> bytes:
 
 
 def to_values(settings: Settings) -> Values:
-    """Return every setting as JSON, with a stand-in for each object that JSON can't hold."""
-    return settings.model_dump(mode="json", fallback=stand_in)
+    """Return every setting, with a stand-in for each object that YAML wouldn't give back as is."""
+
+    def plain(value: Any, changes_only: bool = False) -> Any:
+        if isinstance(value, Transform):
+            return dump_transform(value, name_of)
+        if isinstance(value, Settings):
+            # Evaluation's environment inherits whatever it doesn't set.
+            inherits = isinstance(value, EvaluationSpec)
+            kept = [pair for pair in value if not changes_only or pair[0] in value.model_fields_set]
+            return {key: plain(part, inherits) for key, part in kept}
+        return [plain(part) for part in value] if isinstance(value, tuple) else _exact(value)
+
+    return plain(settings)
+
+
+def _exact(value: Any) -> Any:
+    if type(value) is list:
+        return [_exact(part) for part in value]
+    if type(value) is dict and all(type(key) in _SCALARS for key in value):
+        return {key: _exact(part) for key, part in value.items()}
+    return value if type(value) in _SCALARS else stand_in(value)
 
 
 def stand_in(thing: object) -> str:
@@ -74,18 +101,16 @@ def is_stand_in(value: Any) -> bool:
 
 def merge(base: Values, changes: Mapping[str, Any], path: tuple[str, ...] = ()) -> Values:
     """Return `base` with `changes` made, section by section, and short forms written out."""
-    merged = dict(base)
+    merged, users = dict(base), not {"kwargs", "reset_options"}.isdisjoint(path)
     for key, value in changes.items():
-        here = (*path, key)
-        if isinstance(value, Settings) and key != "algorithm":
+        here, old = (*path, key), merged.get(key)
+        if isinstance(value, Settings) and key != "algorithm" and not users:
             value = {name: getattr(value, name) for name in value.model_fields_set}
         elif here in _SHORT_FORMS and not isinstance(value, Mapping | Settings | None):
             value = {_SHORT_FORMS[here]: value}
-        if isinstance(value, dict):
-            old = merged.get(key)
-            old = dict(old) if isinstance(old, dict | Settings) else {}
-            # The user's own arguments are passed as they are, so only Canter's sections recurse.
-            value = old | value if key in ("kwargs", "reset_options") else merge(old, value, here)
+        # A user's own argument is passed as it is, unless it changes a part of another.
+        if isinstance(value, dict) and (not users or isinstance(old, dict)):
+            value = merge(dict(old) if isinstance(old, dict | Settings) else {}, value, here)
         merged[key] = value
     return merged
 

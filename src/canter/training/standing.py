@@ -21,21 +21,44 @@ class Standing:
     recent: list[tuple[float, int, float]] = field(default_factory=list)
     """The return, length and metric of the latest training episodes."""
     info_keys: list[str] = field(default_factory=list)
+    review_due: bool = False
     evaluated_at: int = 0
     """The `env_steps` of the last periodic evaluation."""
     evaluation_steps: int = 0
     """The steps that it took."""
+    failed_confirmations: int = 0
+    logged_at: int = 0
+    unlogged: dict[str, float] = field(default_factory=dict)
+    """Sums over the episodes that no row of metrics has yet."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The algorithm's, from the last collection."""
     metrics_bytes: int = 0
     """How much of `metrics.jsonl` belongs to this checkpoint."""
 
     def count(self, episodes: Sequence[Episode], metric: str) -> None:
-        """Take in training episodes that have ended."""
-        if episodes:
-            self.episodes += len(episodes)
-            self.longest_episode = max(self.longest_episode, *(x.length for x in episodes))
-            new = [(x.total_reward, x.length, measure(x, metric)) for x in episodes[-_RECENT:]]
-            self.recent = (self.recent + new)[-_RECENT:]
-            self.info_keys = sorted(set(self.info_keys).union(*(x.info for x in episodes)))
+        """Take in training episodes that have ended. One that a restart cut short has no return."""
+        sums = self.unlogged
+        for episode in episodes:
+            self.episodes += 1
+            values: dict[str, float] = {"restarts": episode.restarted}
+            if not episode.restarted:
+                total, length = episode.total_reward, episode.length
+                values |= {"whole": 1, "mean_return": total, "mean_length": length}
+                values |= {f"info/{key}": value for key, value in episode.info.items()}
+                self.longest_episode = max(self.longest_episode, length)
+                self.recent.append((total, length, measure(episode, metric)))
+            for key, value in values.items():
+                sums[key] = sums.get(key, 0) + value
+        del self.recent[:-_RECENT]
+        self.info_keys = sorted(set(self.info_keys).union(*(x.info for x in episodes)))
+
+    def take_row(self) -> dict[str, float]:
+        """Return a row of metrics for all that has happened since the last one."""
+        sums, self.unlogged, self.logged_at = self.unlogged, {}, self.env_steps
+        row = {key: getattr(self, key) for key in ("env_steps", "updates", "seconds", "episodes")}
+        whole = sums.pop("whole", 0)
+        row |= {key: x if key == "restarts" else x / whole for key, x in sums.items()}
+        return row | self.metrics
 
     @property
     def recent_return(self) -> float | None:

@@ -16,7 +16,7 @@ from canter.spaces.trees import Array, tree_leaves
 from canter.training.actor import Actor
 from canter.training.checkpoint import flatten, section, unflatten
 from canter.training.experience import Collector, Halt, Lesson, Played, Player
-from canter.training.runtime import as_key, draw_keys
+from canter.training.runtime import as_key, compile_update, draw_keys
 from canter.training.team import Sights, Team, TeamState, TeamWeights, weights_of
 
 
@@ -26,7 +26,9 @@ class SteppedCollector(Collector):
         self._steps = team.algorithm.plan().rollout_steps
         self._recorder = Recorder(envs, self._steps)
         self._actor = Actor(team, records=True)
-        self._update = jax.jit(lambda bits, *inputs: team.update(as_key(bits), *inputs))
+        self._update = compile_update(
+            lambda bits, *inputs: team.update(as_key(bits), *inputs), team.largest_layer()
+        )
         self._sights = _sights(envs)
         self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
         self._records: Any = None
@@ -77,15 +79,17 @@ class SteppedCollector(Collector):
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def snapshot(self) -> Snapshot:
-        notes, arrays = self.envs.snapshot()
+    def snapshot(self, episodes: bool) -> Snapshot:
+        notes, arrays = self.envs.snapshot(episodes)
+        if not episodes:
+            return Snapshot({"envs": notes}, flatten({"envs": arrays}))
         own = {"before": self._before, "memory": self._memory, "envs": arrays}
         if self._time:
             own["rollouts"] = jax.tree.map(lambda x: x[: self._time], self._rollouts())
         return Snapshot({"time": self._time, "envs": notes}, flatten(own))
 
-    def restore(self, snapshot: Snapshot | None, seed: np.random.SeedSequence) -> bool:
-        if snapshot is None or "envs" not in snapshot.notes:
+    def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
+        if "envs" not in snapshot.notes:
             self.envs.reset(seed)
             return False
         notes, arrays = snapshot

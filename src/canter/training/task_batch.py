@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.envs.contract import Episode
-from canter.errors import EnvError
+from canter.envs.masks import MASK_KEY, flatten_mask
+from canter.errors import EnvError, InputError
 from canter.spaces.group import Group
-from canter.spaces.leaves import assemble, choice_sizes, leaves
+from canter.spaces.leaves import assemble, categories, choice_sizes, leaves, zeros
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree, at
 from canter.tasks.task import Task
@@ -21,6 +22,8 @@ class Tally(NamedTuple):
     """Each copy's episode so far."""
 
     total_reward: Array
+    rounding: Array
+    """What float32 has left out of that so far (Kahan's summation)."""
     length: Array
     info: dict[str, Array]
 
@@ -43,10 +46,15 @@ class Copies(NamedTuple):
 
 def group_of(task: Task) -> Group:
     space, declared = task.observation_space, getattr(task, "parameter_mask", None)
+    masked = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+    if masked := masked and bool(choice_sizes(task.action_space)):
+        mask = flatten_mask(zeros(space)[MASK_KEY], task.action_space)
+        if mask.ndim > 1:
+            raise InputError(f"The action mask has the shape {mask.shape}, not {mask.shape[-1:]}.")
     return Group(
         space,
         task.action_space,
-        masked=isinstance(space, spaces.Dict) and "action_mask" in space.spaces,
+        masked=masked,
         parameter_mask=None if declared is None else tuple(map(tuple, np.int_(declared).tolist())),
     )
 
@@ -54,8 +62,10 @@ def group_of(task: Task) -> Group:
 class TaskBatch:
     def __init__(self, task: Task, num_envs: int) -> None:
         self.task, self.num_envs, self.group = task, num_envs, group_of(task)
-        fields = ["reward", *(leaf.name("obs") for leaf in leaves(task.observation_space))]
-        self.fault_texts = [f"{field} is NaN or infinite" for field in fields]
+        self.fault_texts = ["reward is NaN or infinite"] + [
+            f"{x.name('obs')} is {'out of range' if categories(x.space) else 'NaN or infinite'}"
+            for x in leaves(task.observation_space)
+        ]
         self.fault_texts += ["its mask leaves no legal action"] * self.group.masked
 
     def reset(self, key: Array) -> Copies:
@@ -67,7 +77,7 @@ class TaskBatch:
         numbers = [name for name, value in info.items() if getattr(value, "shape", None) == ()]
         sums = {name + kind: zero for name in numbers for kind in ("", ".last")}
         first = jnp.ones((self.num_envs, 1), bool)
-        return Copies(state, view, first, Tally(zero, zero.astype(jnp.int32), sums))
+        return Copies(state, view, first, Tally(zero, zero, zero.astype(jnp.int32), sums))
 
     def step(self, copies: Copies, action: Tree, key: Array) -> tuple[Copies, Transition, Tally]:
         """Step, and reset the copies that end. The tally returned is from before that reset."""
@@ -82,9 +92,12 @@ class TaskBatch:
         )
         sums = dict(copies.tally.info)
         for name in sums.keys() & info.keys():
-            value = jnp.nan_to_num(info[name].astype(jnp.float32), nan=0, posinf=0, neginf=0)
-            sums |= {name: sums[name] + value, f"{name}.last": value}
-        tally = Tally(copies.tally.total_reward + reward, copies.tally.length + 1, sums)
+            value, last = info[name].astype(jnp.float32), f"{name}.last"
+            sums[name] += jnp.where(jnp.isfinite(value), value, 0)
+            sums[last] = jnp.where(jnp.isfinite(value), value, sums[last])
+        before, gain = copies.tally.total_reward, reward + copies.tally.rounding
+        total = before + gain
+        tally = Tally(total, gain - (total - before), copies.tally.length + 1, sums)
         view, ended, present = self._view(obs), terminated | truncated, jnp.ones_like(copies.first)
         fresh = *self._start(reset_key), jax.tree.map(jnp.zeros_like, tally)
         state, next_view, next_tally = where(ended, fresh, (state, view, tally))
@@ -97,7 +110,11 @@ class TaskBatch:
         rows, found = rollout.reward.shape[:-1], [~jnp.isfinite(rollout.reward[..., 0])]
         for leaf in leaves(self.task.observation_space):
             both = jnp.stack([at(v.obs, leaf.path) for v in (rollout.view, rollout.next_view)], -1)
-            found.append(~jnp.isfinite(both).reshape(*rows, -1).all(-1))
+            fine = jnp.isfinite(both)
+            if options := categories(leaf.space):
+                counts, starts = (x.reshape(*leaf.shape, 1) for x in options)
+                fine = (starts <= both) & (both < starts + counts)
+            found.append(~fine.reshape(*rows, -1).all(-1))
         if rollout.view.mask is not None:
             ends = np.cumsum(choice_sizes(self.task.action_space))[:-1]
             stuck = [~part.any(-1) for part in jnp.split(rollout.view.mask[..., 0, :], ends, -1)]
@@ -118,7 +135,7 @@ class TaskBatch:
         obs = self._map(self.task.observation_space, lambda leaf: at(obs, leaf.path), None)
         if not self.group.masked:
             return View(obs)
-        parts = [x.reshape(self.num_envs, 1, -1) != 0 for x in jax.tree.leaves(obs["action_mask"])]
+        parts = [x.reshape(self.num_envs, 1, -1) != 0 for x in jax.tree.leaves(obs[MASK_KEY])]
         return View(obs, jnp.concatenate(parts, -1))
 
     @staticmethod

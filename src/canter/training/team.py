@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from canter.algorithms.algorithm import Algorithm, Metrics
+from canter.nets.features import count_features
 from canter.spaces.group import SOLO, Group
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
@@ -36,6 +37,11 @@ class Team:
     def shapes(self) -> TeamState:
         """Return what `init` would, as shapes alone."""
         return jax.eval_shape(self._init, self.numbers, np.zeros(2, np.uint32))
+
+    def largest_layer(self) -> int:
+        """Return the most activations that a minibatch has in one layer."""
+        inputs = (count_features(agent.spaces.observation) for agent in self.agents.values())
+        return self.algorithm.plan().minibatch_size * max((*inputs, *self.algorithm.network.hidden))
 
     def init_memory(self, num_envs: int) -> TeamMemory:
         return {
