@@ -49,10 +49,9 @@ class RunFolder:
     @staticmethod
     def claim(name: str, stack: contextlib.ExitStack) -> "RunFolder":
         """Lock the first free one of those until `stack` closes. Other runs may be trying too."""
-        for folder in _numbered(name):
+        for folder in (one for one in _numbered(name) if not one.is_occupied()):
             with contextlib.ExitStack() as held, contextlib.suppress(_Busy):
-                if not folder.is_occupied():
-                    held.enter_context(folder.locked())
+                held.enter_context(folder.locked())
                 if not folder.is_occupied():
                     stack.push(held.pop_all())
                     break
