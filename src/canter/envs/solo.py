@@ -73,12 +73,11 @@ class Solo(Copy):
         if self._restarts:
             self._score[0], self._length[0] = self._total, self._steps
         seat.reward[0] = reward
-        seat.terminated[0] = terminated
-        seat.truncated[0] = truncated
         seat.acted[0] = True
+        if ended or self._steps == 1:  # In between, these stay down.
+            seat.first[0], seat.terminated[0], seat.truncated[0] = False, terminated, truncated
 
         if not ended:
-            seat.first[0] = False
             for now, then in seat.views:
                 now[:] = then
             return None
