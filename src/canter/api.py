@@ -15,7 +15,7 @@ from canter.seeds import Stream, spawn
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
 from canter.training.loop import Loop
-from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, player_for
+from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
 from canter.training.policy_file import read_policy
 from canter.training.progress import Callback
 from canter.training.referee import RESULT_EPISODES
@@ -153,7 +153,7 @@ def evaluate(
     stream = spawn(seed, Stream.EVALUATION)
     with contextlib.ExitStack() as stack:
         world = place.open(stack, min(episodes, EVALUATION_COPIES), stream, workers)
-        played = player_for(policy.team, world).play(
+        played = place.player(policy.team, world).play(
             policy.weights, sample, episodes, spec.max_episode_steps, stream
         )
     return Evaluation.of(played, spec.metric, sample)

@@ -74,7 +74,7 @@ class Output:
     def report(self, report: "Report") -> None:
         rows = {}
         for name, group in report.groups.items():
-            whose = "" if name == SOLO else f" of {name}"
+            whose = "" if list(group["agents"]) == [SOLO] else f" of {name}"
             if whose:
                 rows[f"Agents{whose}"] = ", ".join(group["agents"])
             rows[f"Observation{whose}"] = group["observation_space"]

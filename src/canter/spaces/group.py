@@ -1,5 +1,6 @@
 """A group of alike agents, which share one policy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gymnasium import Space
@@ -20,3 +21,8 @@ class Group:
     """Whether views carry a mask of legal actions."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """The environment's attribute of that name: which parameters each choice uses."""
+
+
+def is_solo(groups: Mapping[str, Group]) -> bool:
+    """Say whether these are a single-agent environment's. `agent_0` and so on are not."""
+    return {name: group.agents for name, group in groups.items()} == {SOLO: (SOLO,)}

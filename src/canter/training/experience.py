@@ -10,11 +10,14 @@ import numpy as np
 
 from canter.algorithms.algorithm import Metrics
 from canter.envs.contract import Episode, Snapshot
+from canter.errors import EnvError
 from canter.seeds import spawn
 from canter.spaces.trees import Array
 from canter.training.team import TeamState, TeamWeights
 
 Halt = Callable[[], bool]
+
+_MOST_LOST_IN_A_ROW = 100
 
 
 class Lesson(NamedTuple):
@@ -65,6 +68,8 @@ class Player(abc.ABC):
 
     width: int
     """The most episodes in one wave."""
+    copies_differ: bool = False
+    """The user gave the copies one by one."""
     speedup: int = 1
     """Roughly how many of its steps cost as much as one step of training."""
 
@@ -78,7 +83,10 @@ class Player(abc.ABC):
         seed: np.random.SeedSequence,
         halt: Halt,
     ) -> list[Played]:
-        """Play `count` episodes of at most `cap` steps. A halted wave gives none."""
+        """Play `count` episodes of at most `cap` steps.
+
+        A halted wave gives none, and one that a restart of the simulator cut short is left out.
+        """
 
     def play(
         self,
@@ -96,14 +104,23 @@ class Player(abc.ABC):
         `episode_seconds` is a guess that sizes the first wave.
         """
         played: list[Played] = []
-        start = time.perf_counter()
+        start, begun, fruitless = time.perf_counter(), 0, 0
         while len(played) < episodes:
             spent = time.perf_counter() - start
             each = spent / len(played) if played else episode_seconds
             affordable = max((seconds - spent) / max(each, 1e-9), 0 if played else 1)
             count = int(min(self.width, episodes - len(played), affordable))
-            wave = count and self.wave(weights, sample, count, cap, spawn(seed, len(played)), halt)
-            if not wave:
+            wave = self.wave(weights, sample, count, cap, spawn(seed, begun), halt) if count else []
+            if not wave and (not count or halt()):
                 break
-            played += wave
+            played, begun = played + wave, begun + count
+            fruitless = 0 if wave else fruitless + count
+            if fruitless >= _MOST_LOST_IN_A_ROW:
+                raise EnvError(
+                    f"The environment failed in {fruitless} evaluation episodes in a row."
+                )
         return played
+
+    def evenly(self, episodes: int) -> int:
+        """Round `episodes` up, so that copies which may differ all play as many."""
+        return -(-episodes // self.width) * self.width if self.copies_differ else episodes

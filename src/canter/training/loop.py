@@ -101,33 +101,29 @@ class Loop:
         return result
 
     def _train(self) -> StoppedBy:
-        spec, standing, borrowed = self._spec, self._standing, self._setup.borrowed
+        spec, standing = self._spec, self._standing
         next_save = time.perf_counter() + spec.checkpoint_every_seconds
         while not self._halt():
-            if standing.review_due and (borrowed is None or borrowed.between_episodes()):
+            if self._can_review():
                 if self._review():
                     return "stop_at"
             elif standing.env_steps >= (spec.steps or math.inf):
                 return "steps"
             else:
-                self._advance(until_episode_ends=standing.review_due)
+                self._advance()
             if time.perf_counter() >= next_save:
                 self._save()
                 next_save = time.perf_counter() + spec.checkpoint_every_seconds
         return "time" if self._interrupts.at is None else "interrupt"
 
-    def _advance(self, until_episode_ends: bool) -> None:
+    def _advance(self) -> None:
         spec, standing, setup = self._spec, self._standing, self._setup
         assert spec.schedule_steps is not None
-
-        def lendable() -> bool:
-            return self._halt() or bool(setup.borrowed and setup.borrowed.between_episodes())
-
         lesson = self._collector.advance(
             self._state,
             min(1.0, standing.env_steps / spec.schedule_steps),
             spawn(spec.seed, Stream.TRAINING, standing.collections),
-            lendable if until_episode_ends else self._halt,
+            lambda: self._halt() or self._can_review(),
         )
         standing.count(self._collector.take_episodes(), spec.evaluation.metric)
         standing.seconds = time.perf_counter() - self._began
@@ -148,6 +144,14 @@ class Loop:
         if standing.env_steps - standing.logged_at >= gap and not standing.review_due:
             self._log()
         self._call_back()
+
+    def _can_review(self) -> bool:
+        """Borrowed environments are waited for until an episode ends, or would have been capped."""
+        standing, borrowed = self._standing, self._setup.borrowed
+        if not standing.review_due or borrowed is None:
+            return standing.review_due
+        waited = (standing.env_steps - standing.logged_at) / borrowed.envs.num_envs
+        return borrowed.between_episodes() or waited >= self._spec.evaluation.max_episode_steps
 
     def _review(self) -> bool:
         try:

@@ -39,16 +39,15 @@ class Place:
         if live is None and spec.id is None:
             raise InputError("env: give an id, 'package.module:Name' or 'file.py:Name'.")
         given = spec.id if live is None else live
-        self.spec, self.task = spec, None
-        plain = EnvSpec()
-        if all(key in _COMPILED_SETTINGS or x == getattr(plain, key) for key, x in spec):
-            self.task = find_task(given, spec.kwargs)
-        if factory := as_gymnasium(given, spec.kwargs):
+        if task := find_task(given, spec.kwargs):
             self.spec = spec.replace(kwargs={})
-            self.source, name = resolve(factory, self.spec), _task_name(given)
+            self.source, name = resolve(as_gymnasium(task), self.spec), _task_name(given)
         else:
-            self.source = resolve(live, spec)
+            self.spec, self.source = spec, resolve(live, spec)
             name = self.source.id
+        plain = EnvSpec()
+        compiled = all(key in _COMPILED_SETTINGS or x == getattr(plain, key) for key, x in spec)
+        self.task = task if compiled else None
         self.id = name or stand_in(live)
 
     def open(
@@ -65,6 +64,13 @@ class Place:
         count = self.spec.num_envs or self.source.num_envs or num_envs
         envs = build_envs(self.source, self.spec, count, seed, workers, first_index)
         return stack.enter_context(envs)
+
+    def player(self, team: Team, world: Task | Envs) -> Player:
+        """Return what evaluates `team` in the `world` that `open` gave."""
+        require_same_spaces(team.groups, groups_in(world), "The evaluation environment")
+        if isinstance(world, Envs):
+            return SteppedPlayer(team, world, copies_differ=self.source.num_envs is not None)
+        return CompiledPlayer(team, world)
 
 
 def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) -> Place:
@@ -83,11 +89,6 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
             "Give its class or a factory, or give evaluation an environment of its own."
         )
     return place
-
-
-def player_for(team: Team, world: Task | Envs) -> Player:
-    require_same_spaces(team.groups, groups_in(world), "The evaluation environment")
-    return SteppedPlayer(team, world) if isinstance(world, Envs) else CompiledPlayer(team, world)
 
 
 def groups_in(world: Task | Envs) -> dict[str, Group]:

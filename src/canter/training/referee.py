@@ -98,7 +98,8 @@ class Referee:
     def measure(self, best: Candidate, step_seconds: float, halt: Halt) -> Evaluation | None:
         """Evaluate `best` on episodes that had no part in choosing it."""
         rules, standing = self._rules, self._standing
-        wanted = rules.episodes or RESULT_EPISODES * (10 if self._player.speedup > 1 else 1)
+        usual = self._player.evenly(RESULT_EPISODES * (10 if self._player.speedup > 1 else 1))
+        wanted = rules.episodes or usual
         played = self._player.play(
             best.weights,
             best.sample,
@@ -168,6 +169,7 @@ class Referee:
     def _play(
         self, weights: TeamWeights, sample: bool, count: int, cap: int, seed: np.random.SeedSequence
     ) -> list[Played]:
+        count = self._player.evenly(count)
         played = self._player.play(weights, sample, count, cap, seed, self._halt)
         if len(played) < count:
             raise Halted

@@ -10,11 +10,11 @@ from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.envs.contract import Envs
 from canter.errors import InputError
 from canter.seeds import Stream, spawn
-from canter.spaces.group import SOLO, Group
+from canter.spaces.group import SOLO, Group, is_solo
 from canter.training.agent import Agent
 from canter.training.compiled import CompiledCollector
 from canter.training.experience import Collector, Player
-from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in, player_for
+from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
 from canter.training.spec import Spec
 from canter.training.stepped import SteppedCollector
 from canter.training.team import Team
@@ -57,10 +57,10 @@ def set_up(
     held_out = evaluation_place(spec, env, evaluation_env)
     if place.source.borrowed and (evaluation.env is None or evaluation_env is env):
         assert isinstance(collector, SteppedCollector)
-        borrowed, player = collector, player_for(team, world)
+        borrowed, player = collector, place.player(team, world)
     else:
         copies, seed = min(num_envs, EVALUATION_COPIES), spawn(spec.seed, Stream.SELECTION)
-        player = player_for(team, held_out.open(stack, copies, seed, spec.workers, num_envs))
+        player = held_out.player(team, held_out.open(stack, copies, seed, spec.workers, num_envs))
     if evaluation.env and (evaluation.env.id or evaluation_env is not None):
         evaluation = evaluation.replace(env=evaluation.env.replace(id=held_out.id))
 
@@ -86,7 +86,7 @@ def fit(
     num_envs: int = 1,
 ) -> Algorithm:
     """Return `algorithm` with every setting resolved for `groups`, or refuse them."""
-    if list(groups) != [SOLO]:
+    if not is_solo(groups):
         raise InputError(
             "Canter can't train several agents yet. `canter.make_envs` and `canter check` run them."
         )

@@ -119,8 +119,8 @@ class SteppedCollector(Collector):
 
 
 class SteppedPlayer(Player):
-    def __init__(self, team: Team, envs: Envs) -> None:
-        self._team, self._envs = team, envs
+    def __init__(self, team: Team, envs: Envs, copies_differ: bool = False) -> None:
+        self._team, self._envs, self.copies_differ = team, envs, copies_differ
         self._actor = Actor(team, records=False)
         self.width = envs.num_envs
 
@@ -158,7 +158,7 @@ class SteppedPlayer(Player):
             for episode in envs.unfinished():
                 if active[episode.copy]:
                     finish(episode, capped=True)
-        return [played[copy] for copy in range(count)]
+        return [played[copy] for copy in range(count) if not played[copy].episode.restarted]
 
     def _checksum(self, field: str, copy: int, checksum: int) -> int:
         for frame in self._envs.frames.values():
