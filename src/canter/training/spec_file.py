@@ -11,7 +11,6 @@ from ruamel.yaml import YAML, YAMLError
 from canter.envs.naming import name_of
 from canter.errors import InputError
 from canter.settings import Settings
-from canter.training.spec import EvaluationSpec
 from canter.transforms.names import dump_transform
 from canter.transforms.transform import Transform
 
@@ -75,7 +74,7 @@ def to_values(settings: Settings) -> Values:
             return dump_transform(value, name_of)
         if isinstance(value, Settings):
             # Evaluation's environment inherits whatever it doesn't set.
-            inherits = isinstance(value, EvaluationSpec)
+            inherits = value is getattr(settings, "evaluation", None)
             kept = [pair for pair in value if not changes_only or pair[0] in value.model_fields_set]
             return {key: plain(part, inherits) for key, part in kept}
         return [plain(part) for part in value] if isinstance(value, tuple) else _exact(value)

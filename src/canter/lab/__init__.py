@@ -1,0 +1,1 @@
+"""Experiments: trials over seeds, searches, and their statistics."""
