@@ -17,7 +17,7 @@ from canter.envs.spec import EnvSpec
 from canter.errors import EnvError, InputError
 from canter.rollout import Rollout, info_arrays, stack
 from canter.seeds import Stream, spawn
-from canter.spaces.group import SOLO
+from canter.spaces.group import SOLO, is_solo
 from canter.spaces.leaves import ArraySpace, assemble, leaves
 from canter.spaces.trees import Array, Tree, at, tree_map
 from canter.tasks.find import as_gymnasium
@@ -61,7 +61,7 @@ class EnvBatch:
         self._envs, self._info_keys = envs, tuple(info_keys)
         self.num_envs = envs.num_envs
         self.groups = {name: group.agents for name, group in envs.groups.items()}
-        self._solo = self.groups == {SOLO: (SOLO,)}
+        self._solo = is_solo(envs.groups)
         self._chains = {
             name: LiveChain(transforms, group, self._squeeze(envs.frames[name]))
             for name, group in envs.groups.items()

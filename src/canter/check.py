@@ -2,36 +2,32 @@
 
 import contextlib
 import dataclasses
-import itertools
 import random
 import statistics
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from canter.batch import find_source, require_whole
-from canter.envs.actions import random_actions
 from canter.envs.build import build_envs
-from canter.envs.contract import Envs, Episode
+from canter.envs.contract import Envs
 from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
+from canter.envs.trace import COMPARED_STEPS, SHARED_STATE, Trace, agree, play, replay
 from canter.envs.vector import Vector
 from canter.errors import EnvError, InputError
 from canter.seeds import Stream, spawn
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import leaves
-from canter.spaces.trees import at, tree_leaves, tree_map
+from canter.spaces.trees import at
 
 _ENOUGH_EPISODES, _ENOUGH_STEPS = 20, 1_000
-_COMPARED_STEPS = 200
 _SLACK = 1e-6
 """How far past a bound, as a share of it, rounding alone can put a value."""
-_Trace: TypeAlias = list[int]
-"""A hash of each moment of a replay."""
 
 
 @dataclasses.dataclass
@@ -85,7 +81,7 @@ class _Checker:
         # Everything runs in this process, where it can be watched, and no failure is forgiven.
         self._spec = spec.replace(restart=False, process_per_copy=False)
         self._seed = spawn(seed, Stream.ENVS)
-        self._steps = _COMPARED_STEPS
+        self._steps = COMPARED_STEPS
 
     def run(self, seconds: float, max_steps: int) -> None:
         with self._open() as envs:
@@ -94,7 +90,7 @@ class _Checker:
             self._survey(envs, seconds, max_steps)
             # Five replays at most follow, which together take little longer than `seconds`.
             affordable = int((self.report.steps_per_second or 0) * seconds / envs.num_envs / 5)
-            self._steps = max(2, min(_COMPARED_STEPS, affordable))
+            self._steps = max(2, min(COMPARED_STEPS, affordable))
             used, vector = self._replay(envs), isinstance(envs, Vector)
             again = self._replay(envs) if vector else []
             # Box2D's world keeps traces of earlier episodes, so a used one repeats only its reset.
@@ -107,7 +103,7 @@ class _Checker:
         else:
             self._compare(used[:1] if drifts else used)
 
-    def _compare(self, used: _Trace) -> None:
+    def _compare(self, used: Trace) -> None:
         """Replay the seed in new copies, changing one circumstance at a time."""
         watcher = _Watcher()
         expected, again = self._replay_anew(watcher), self._replay_anew()
@@ -119,7 +115,7 @@ class _Checker:
         if not (self._repeats(expected, again) and self._repeats(expected, used)):
             self.report.notes.append("Shared state can't be looked for until a seed repeats.")
             return
-        if not _same(expected, self._replay_anew(_Watcher(disturbs=True))):
+        if not agree(expected, self._replay_anew(_Watcher(disturbs=True))):
             self.report.problems.append(
                 "The seed alone doesn't repeat an episode, because the environment draws from "
                 "`np.random` or `random`. Canter gives each copy its own state of those, but "
@@ -148,7 +144,7 @@ class _Checker:
         report, returns, busy = self.report, list[float](), 0.0
         bounds, deadline = _Bounds(envs, report.problems), perf_counter() + seconds
         bounds.look()
-        for ended, took in self._play(envs):
+        for ended, took in play(envs, self._seed):
             bounds.look()
             returns += [episode.total_reward for episode in ended]
             report.steps, busy = report.steps + envs.num_envs, busy + took
@@ -169,8 +165,8 @@ class _Checker:
                 "ones. Unless they are just longer, return `truncated` or set `env.time_limit`."
             )
 
-    def _repeats(self, one: _Trace, other: _Trace) -> bool:
-        if not (same := _same(one, other)):
+    def _repeats(self, one: Trace, other: Trace) -> bool:
+        if not (same := agree(one, other)):
             self.report.problems.append(
                 "The same seed and the same actions gave different episodes. Call "
                 "`super().reset(seed=seed)` in `reset`, draw only from `self.np_random`, and "
@@ -178,16 +174,12 @@ class _Checker:
             )
         return same
 
-    def _pair(self, expected: _Trace) -> None:
-        cure = "Set `env.process_per_copy: true` to give each copy its own process."
+    def _pair(self, expected: Trace) -> None:
         with self.reporting("With two copies in one process (see `env.process_per_copy`): "):
             with self._open(copies=2) as envs:
-                if _same(expected, self._replay(envs, rows=1)):
+                if agree(expected, self._replay(envs, rows=1)):
                     return
-            self.report.problems.append(
-                "One copy's episode changed when a second ran beside it, so they share state, "
-                f"probably in their module or class. Keep it on `self`. {cure}"
-            )
+            self.report.problems.append(SHARED_STATE)
 
     def _open(self, copies: int = 1, watcher: "_Watcher | None" = None) -> Envs:
         spec = self._spec
@@ -196,38 +188,12 @@ class _Checker:
             spec = spec.replace(wrappers=[*spec.wrappers, last])
         return build_envs(self._source, spec, copies, self._seed, workers=0)
 
-    def _play(self, envs: Envs) -> Iterator[tuple[list[Episode], float]]:
-        """Yield each step's episodes and time. A copy's actions don't depend on its neighbours."""
-        rngs = [np.random.default_rng(spawn(self._seed, i, 0, 0)) for i in range(envs.num_envs)]
-        while True:
-            actions = {}
-            for name, group in envs.groups.items():
-                mask = envs.frames[name].view.mask
-                each = [
-                    random_actions(group, None if mask is None else mask[i : i + 1], 1, rng)
-                    for i, rng in enumerate(rngs)
-                ]
-                actions[name] = tree_map(lambda *rows: np.concatenate(rows), *each)
-            start = perf_counter()
-            ended = envs.step(actions)
-            yield ended, perf_counter() - start
-
-    def _replay_anew(self, watcher: "_Watcher | None" = None) -> _Trace:
+    def _replay_anew(self, watcher: "_Watcher | None" = None) -> Trace:
         with self._open(watcher=watcher) as envs:
             return self._replay(envs)
 
-    def _replay(self, envs: Envs, rows: int | None = None) -> _Trace:
-        """Return what the first `rows` copies do from the seed."""
-        envs.reset(self._seed)
-        trace = []
-        for _ in itertools.chain([None], itertools.islice(self._play(envs), self._steps)):
-            moment = []
-            for frame in envs.frames.values():
-                outcome = frame.reward, frame.next_view, frame.terminated, frame.truncated
-                for tree, where in ((frame.view, frame.alive), (outcome, frame.acted)):
-                    moment += [x[:rows][where[:rows]].tobytes() for x in tree_leaves(tree)]
-            trace.append(hash(tuple(moment)))
-        return trace
+    def _replay(self, envs: Envs, rows: int | None = None) -> Trace:
+        return replay(envs, self._seed, self._steps, rows)
 
 
 class _Bounds:
@@ -306,11 +272,6 @@ class _WatchedGymnasium(_Watched, gymnasium.Wrapper):
 
 def _watched(env: Any, watcher: _Watcher) -> _Watched:
     return (_WatchedGymnasium if isinstance(env, gymnasium.Env) else _Watched)(env, watcher)
-
-
-def _same(one: _Trace, other: _Trace) -> bool:
-    """Say whether two traces agree for as long as both last."""
-    return all(a == b for a, b in zip(one, other, strict=False))
 
 
 def _attribute(envs: Envs, name: str) -> Any:

@@ -238,6 +238,8 @@ class Faulty(Counter):
             Path(self.once).touch()
         if self.how == "exit":
             sys.exit(3)
+        if self.how == "quit":
+            os._exit(3)
         if self.how == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
         if self.how == "hang":

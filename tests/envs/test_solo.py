@@ -169,13 +169,19 @@ def test_options_reach_every_reset_and_attributes_every_copy(workers):
     assert (rows.view.obs[..., 1] == 2).all() and (rows.next_view.obs[..., 2] == 5).all()
 
 
-def test_wrappers_apply_inside_the_frame_skip_and_the_time_limit():
+def test_wrappers_apply_inside_the_frame_skip_and_the_time_limit_counts_the_agents_steps():
     wrappers = [{"name": "ClipReward", "kwargs": {"max_reward": 0.25}}, "FlattenObservation"]
     envs = make(Counter, kwargs={"length": 99}, wrappers=wrappers, frame_skip=2, time_limit=3)
     rows, episodes = play_solo(envs, 3)
     assert rows.next_view.obs.ravel().tolist() == [2, 4, 6]
     assert rows.truncated.ravel().tolist() == [False, False, True]
     assert episodes == [Episode(0, 1.5, 3, {})]
+
+
+def test_a_wrapper_sees_the_time_limit():
+    rows, _ = play_solo(make("CartPole-v1", wrappers=["TimeAwareObservation"], time_limit=3), 4)
+    assert rows.next_view.obs[:, 0, 0, -1].tolist() == [1, 2, 3, 1]
+    assert rows.truncated.ravel().tolist() == [False, False, True, False]
 
 
 def test_a_time_limit_replaces_the_one_of_an_id():

@@ -73,6 +73,7 @@ def test_a_local_file_gets_a_name_that_works_anywhere_and_runs_in_workers(folder
         ([Counter()], {}, "one class or factory for each copy"),
         (Counter(), {"kwargs": {"length": 2}}, "Pass its class"),
         (Counter(), {"restart": True}, "Pass its class"),
+        (Counter(), {"timeout_seconds": 5}, "Pass its class"),
         (Counter, {"kwargs": {"lenght": 2}}, "Did you mean 'length'"),
         ("Pendulum-v1", {"kwargs": {"gravity": 2}}, "unexpected keyword argument 'gravity'"),
         (Counter, {"wrappers": ["TimeLimt"]}, "Did you mean 'TimeLimit'"),
@@ -110,3 +111,9 @@ def test_a_factory_that_returns_one_object_is_refused(workers):
 def test_an_instance_is_one_copy():
     with pytest.raises(InputError, match="num_envs can't be 2"):
         make(Counter(), 2)
+
+
+def test_a_file_that_exits_as_it_is_imported_is_refused(tmp_path):
+    (tmp_path / "script.py").write_text("raise SystemExit")
+    with pytest.raises(InputError, match="as it is imported"):
+        make(f"{tmp_path / 'script.py'}:Env")

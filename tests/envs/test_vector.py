@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 
+from canter.batch import make_envs
 from canter.errors import EnvError, InputError
 from canter.seeds import spawn
 from tests.envs.samples import (
     Counter,
+    Faulty,
     Levels,
     Scripted,
     Walk,
@@ -126,3 +128,40 @@ def test_unfinished_episodes_equal_those_of_canters_own_copies(mode):
         play(envs, 2)
     assert vector.unfinished() == wrapped.unfinished() == own.unfinished()
     assert [(x.length, len(x.info)) for x in own.unfinished()] == [(0, 0), (2, 2)]
+
+
+def pair():
+    return SyncVectorEnv([Counter] * 2)
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "message"),
+    [
+        (pair(), {"timeout_seconds": 5}, "live instance"),
+        (pair, {"timeout_seconds": 5, "workers": 0}, "timeout_seconds"),
+        (pair, {"workers": 1, "num_envs": 2}, "`workers`"),
+        (pair, {"num_envs": 3}, "has 2 copies, so num_envs can't be 3"),
+        (gymnasium.wrappers.vector.DictInfoToList(pair()), {}, "Remove DictInfoToList"),
+    ],
+)
+def test_a_setting_is_never_ignored(env, settings, message):
+    with pytest.raises(InputError, match=message):
+        make_envs(env, **settings)
+
+
+def test_a_factory_that_returns_one_vector_env_is_refused_and_leaves_it_open():
+    env = pair()
+    with make(lambda: env) as envs:
+        with pytest.raises(InputError, match="same environment twice"):
+            make(lambda: env)
+        assert envs.call("closed") == [0, 0]
+
+
+def test_a_vector_class_gets_the_number_of_copies_by_default():
+    with make("gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv", 5, workers=None) as envs:
+        assert envs.num_envs == 5
+
+
+def test_sys_exit_in_a_vector_env_is_an_error():
+    with pytest.raises(EnvError, match="exited with code 3"):
+        play_solo(make(SyncVectorEnv([lambda: Faulty(1, "exit")])), 3)

@@ -149,11 +149,20 @@ def test_the_users_exception_arrives_as_itself(workers, place):
     assert "raise SimulatorError(7, place)" in "".join(traceback.format_exception(caught.value))
 
 
+@pytest.mark.parametrize(("workers", "place"), [*((0, x) for x in PLACES), (1, "step")])
+def test_sys_exit_is_an_error_of_its_copy(workers, place):
+    with (
+        pytest.raises(EnvError, match="Copy 1 of the environment exited with code 3"),
+        make(Faulty, 2, workers=workers, kwargs={"how": "exit", "place": place}) as envs,
+    ):
+        play(envs, 3)
+
+
 @posix
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize(
     ("how", "told"),
-    [("exit", "exited with code 3"), ("kill", "was killed by SIGKILL"), ("hang", "timed out")],
+    [("quit", "exited with code 3"), ("kill", "was killed by SIGKILL"), ("hang", "timed out")],
 )
 def test_a_lost_worker_is_explained(place, how, told):
     settings = {
@@ -168,7 +177,9 @@ def test_a_lost_worker_is_explained(place, how, told):
 
 
 @posix
-@pytest.mark.parametrize(("how", "workers"), [("raise", 0), ("raise", 1), ("kill", 2), ("hang", 2)])
+@pytest.mark.parametrize(
+    ("how", "workers"), [("raise", 0), ("exit", 0), ("raise", 1), ("kill", 2), ("hang", 2)]
+)
 def test_restart_cuts_the_episode_off_and_keeps_attributes(tmp_path, how, workers):
     kwargs = {"how": how, "once": str(tmp_path / "failed")}
     timeout = 1 if how == "hang" else None

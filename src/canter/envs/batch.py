@@ -157,6 +157,10 @@ class Batch(Envs):
         self._ask("set_attr", name, value, lost=_nothing)
         self._attributes[name] = value
 
+    def shared_mark(self) -> bytes:
+        """Return a hash of what the copies in this process could share."""
+        return self._local.shared_mark()
+
     def close(self) -> None:
         self._ready = False
         self._close()

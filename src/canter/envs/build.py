@@ -43,7 +43,15 @@ def build_envs(
         try:
             return Batch(plan, seed, choose_layout(plan, spec, seed, workers))
         except Vectorized as found:
-            if len(source.factories) > 1:
+            apart = workers or spec.restart or spec.timeout_seconds or spec.process_per_copy
+            if apart or len(source.factories) > 1:
                 raise
             vector = found.env
-    return Vector(vector, plan, seed)
+    envs = Vector(vector, plan, seed)
+    if spec.num_envs not in (None, envs.num_envs):
+        envs.close()
+        raise InputError(
+            f"The factory's VectorEnv has {envs.num_envs} copies, so num_envs can't be "
+            f"{spec.num_envs}. Leave num_envs out, or pass the factory of one copy."
+        )
+    return envs

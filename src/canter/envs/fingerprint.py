@@ -4,12 +4,14 @@ A worker imports them anew, so it lacks whatever a script has assigned, register
 """
 
 import hashlib
+import os
 import random
 import sys
 import types
 from collections.abc import Iterable
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from canter.envs.inherit import module_files
@@ -59,6 +61,17 @@ def fingerprint(module: str) -> bytes:
         return hashlib.sha256(data).digest()
 
     return digest(_members(sys.modules[module]))
+
+
+def pickled_mark(value: Any) -> bytes:
+    """Return a hash of what `fingerprint` misses: closures, and what a script's classes refer to.
+
+    If that can't be pickled, nothing shows that it is unchanged, so no two answers are equal.
+    """
+    try:
+        return hashlib.sha256(cloudpickle.dumps(value)).digest()
+    except Exception:
+        return os.urandom(32)
 
 
 def _members(holder: Any) -> list[tuple[str, Any]]:

@@ -1,21 +1,18 @@
 """How many workers a batch gets, and which copies each one steps."""
 
 import contextlib
-import dataclasses
 import itertools
 import math
 import os
-import statistics
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 
-from canter.envs.actions import random_actions
-from canter.envs.batch import Batch, Layout
+from canter.envs.batch import Layout
 from canter.envs.plan import Plan
-from canter.envs.randomness import WATCHED_CALLS
+from canter.envs.probe import probe
 from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, pack_plan
+from canter.envs.source import is_vector_class
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 
@@ -24,7 +21,6 @@ _CHEAP_SECONDS = 14e-6
 _HANDOVER_SECONDS = 20e-6
 """What one more process adds to a step of the batch, with a margin."""
 _SPIN_SECONDS = 1e-3
-_PROBE_SECONDS = 0.03
 
 
 def choose_layout(
@@ -44,8 +40,9 @@ def choose_layout(
     elif workers is None and guarded:
         workers = cpus
     elif workers is None:
-        timed = cpus > 1 and copies > 1 and plan.replay_actions
-        workers = count_workers(step_seconds(plan, seed), copies, cpus) if timed else 0
+        # One copy is probed too, because evaluation builds another beside it.
+        probed = plan.replay_actions and not is_vector_class(plan.source.factories[0])
+        workers = count_workers(probe(plan, seed), copies, cpus) if probed else 0
     if not workers or (optional and not _can_travel(plan)):
         return Layout(range(copies))
     workers = min(workers, copies)
@@ -70,24 +67,6 @@ def count_workers(seconds: float, copies: int, cpus: int) -> int:
     best = max(1, min(cpus, copies, int(math.sqrt(copies * seconds / _HANDOVER_SECONDS))))
     largest_share = math.ceil(copies / best)
     return math.ceil(copies / largest_share) - 1
-
-
-def step_seconds(plan: Plan, seed: np.random.SeedSequence) -> float:
-    """Time the steps of a spare copy, which is closed before any real one is built."""
-    spare = dataclasses.replace(plan, num_envs=1)
-    rng, times = np.random.default_rng(seed), list[float]()
-    # Whatever a step raises is left for the run to meet in its own time.
-    with Batch(spare, seed, Layout(range(1))) as envs, contextlib.suppress(Exception):
-        # The first calls are slower, while Canter watches for global random state.
-        while len(times) < 2 * WATCHED_CALLS and (len(times) < 2 or sum(times) < _PROBE_SECONDS):
-            actions = {
-                name: random_actions(group, envs.frames[name].view.mask, 1, rng)
-                for name, group in envs.groups.items()
-            }
-            start = perf_counter()
-            envs.step(actions)
-            times.append(perf_counter() - start)
-    return statistics.median(times[len(times) // 2 :] or [0.0])
 
 
 def usable_cpus() -> int:

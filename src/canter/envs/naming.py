@@ -60,6 +60,16 @@ def absolute(text: str) -> str:
 
 def load_module(place: str) -> ModuleType:
     """Import `package.module`, from the working folder too, or `file.py`. Each is run once."""
+    try:
+        return _import(place)
+    except SystemExit:
+        raise InputError(
+            f"{place} calls `sys.exit` as it is imported. Put that code under "
+            '`if __name__ == "__main__":`.'
+        ) from None
+
+
+def _import(place: str) -> ModuleType:
     if place.endswith(".py"):
         return _load_file(Path(place).expanduser().resolve())
     if not all(part.isidentifier() for part in place.split(".")):

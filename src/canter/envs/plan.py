@@ -74,7 +74,8 @@ class Plan:
         if isinstance(env, VectorEnv):
             error = Vectorized(
                 "A factory that returns a VectorEnv runs alone and in this process, so it can't "
-                "be in a list, or go with `env.restart`, `timeout_seconds` or `process_per_copy`."
+                "be in a list, or go with `workers`, `env.restart`, `timeout_seconds` or "
+                "`process_per_copy`. Pass the factory of one copy."
             )
             error.env = env
             raise error
@@ -87,7 +88,9 @@ class Plan:
         if self.frame_skip > 1:
             wrappers.append((gymnasium.wrappers.RepeatAction, {"num_repeats": self.frame_skip}))
         if self.time_limit and not is_team(env):
-            wrappers.append((gymnasium.wrappers.TimeLimit, {"max_episode_steps": self.time_limit}))
+            # Innermost, as an id's own limit is, so that TimeAwareObservation finds it.
+            limit = {"max_episode_steps": self.time_limit * self.frame_skip}
+            wrappers.insert(0, (gymnasium.wrappers.TimeLimit, limit))
         for wrapper, kwargs in wrappers:
             name = getattr(wrapper, "__name__", "A wrapper")
             needs_gymnasium = inspect.isclass(wrapper) and issubclass(wrapper, gymnasium.Wrapper)

@@ -9,7 +9,7 @@ import numpy as np
 from canter.envs.board import Board, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
-from canter.envs.fingerprint import fingerprint, modules_behind
+from canter.envs.fingerprint import fingerprint, modules_behind, pickled_mark
 from canter.envs.plan import Plan, is_team, layers
 from canter.envs.simulator import Simulator
 from canter.envs.solo import Solo
@@ -79,11 +79,10 @@ class Shard:
             try:
                 if episodes := copy.step():
                     ended += episodes
-            except Exception as error:
-                blame(error, i)
+            except (Exception, SystemExit) as error:
                 if not self._may_restart(error):
-                    raise
-                ended.append(Failure(i, error))
+                    raise blame(error, i)  # noqa: B904
+                ended.append(Failure(i, blame(error, i)))
         progress[0] = IDLE
         return ended
 
@@ -91,11 +90,10 @@ class Shard:
         def reset(i: int, copy: Copy) -> Failure | None:
             try:
                 copy.reset(None if seed is None else spawn(seed, i))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if not self._may_restart(error):
                     raise
-                blame(error, i)
-                return Failure(i, error)
+                return Failure(i, blame(error, i))
             return None
 
         return self._each(reset)
@@ -118,8 +116,10 @@ class Shard:
         return self._each(lambda _, copy: copy.set_attr(name, value))
 
     def fingerprints(self) -> dict[str, bytes]:
-        classes = {type(x) for copy in self._copies.values() for x in layers(copy.simulator.env)}
-        return {module: fingerprint(module) for module in modules_behind(classes)}
+        return {module: fingerprint(module) for module in modules_behind(self._classes())}
+
+    def shared_mark(self) -> bytes:
+        return pickled_mark((sorted(self.fingerprints().items()), self._classes(), self._plan))
 
     def unfinished(self) -> list[Episode]:
         return self._each(lambda _, copy: copy.episode())
@@ -143,7 +143,10 @@ class Shard:
         while self._copies:
             self._copies.popitem()[1].simulator.close()
 
-    def _may_restart(self, error: Exception) -> bool:
+    def _classes(self) -> list[type]:
+        return [type(x) for copy in self._copies.values() for x in layers(copy.simulator.env)]
+
+    def _may_restart(self, error: BaseException) -> bool:
         return self._plan.restart and not isinstance(error, InputError)
 
     def _each(self, function: Callable[[int, Copy], Any]) -> list[Any]:
@@ -165,14 +168,23 @@ class Shard:
 def blaming(copy: int) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        blame(error, copy)
-        raise
+    except (Exception, SystemExit) as error:
+        raise blame(error, copy)  # noqa: B904
 
 
-def blame(error: BaseException, copy: int) -> None:
+def blame(error: BaseException, copy: int) -> BaseException:
     """Name the copy: in the message of Canter's own error, and in a note under the user's."""
+    if isinstance(error, SystemExit):
+        return exited(error, f"Copy {copy} of the environment")
     if type(error) is EnvError:
         error.args = (f"Copy {copy} of the environment: {error}",)
     elif not isinstance(error, InputError):
         error.add_note(f"Raised by copy {copy} of the environment.")
+    return error
+
+
+def exited(request: SystemExit, who: str) -> EnvError:
+    """Return the error for an environment's `sys.exit`, which would pass for a run's success."""
+    error = EnvError(f"{who} exited with code {request.code or 0!r}, by calling `sys.exit`.")
+    error.__cause__ = request
+    return error

@@ -19,12 +19,32 @@ from canter.spaces.leaves import leaves
 AFTER_RESTART, AFTER_RESTORE = 2**31, 2**31 + 1
 """Branches of a batch's seed that no copy has."""
 _BUILD, _GLOBALS, _SPACES = range(3)
-_open: "weakref.WeakValueDictionary[int, Simulator]" = weakref.WeakValueDictionary()
+_open: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
 
 def reset_seed(seed: np.random.SeedSequence) -> int:
     """Return the number for `reset(seed=...)`, small enough for a simulator written in C."""
     return int(seed.generate_state(1)[0] >> 1)
+
+
+def claim(env: Any, owner: object) -> int:
+    """Note that `owner` steps what a factory has just returned, unless another does."""
+    identity = id(layers(env)[-1])
+    if _open.setdefault(identity, owner) is not owner:
+        raise InputError(
+            "The factory returned the same environment twice, so its copies would step each "
+            "other. Build a new one in each call, or pass the instance itself."
+        )
+    return identity
+
+
+def release(env: Any, owner: object, claimed: int) -> None:
+    """Close `env`, if `owner` still has the claim that `claim` returned."""
+    if _open.get(claimed) is owner:
+        del _open[claimed]
+        # An error here would only bury the one that led to closing.
+        with contextlib.suppress(Exception, SystemExit):
+            env.close()
 
 
 class Simulator:
@@ -41,13 +61,8 @@ class Simulator:
         self._generators: dict[tuple[int, str], Any] = {}
         """What holds each generator, by its place among the holders and the attribute's name."""
         self.env = self.globals.run(plan.make, copy)
-        self._identity = id(layers(self.env)[-1])
         self._owned = not plan.source.borrowed
-        if self._owned and _open.setdefault(self._identity, self) is not self:
-            raise InputError(
-                "The factory returned the same environment twice, so its copies would step each "
-                "other. Build a new one in each call, or pass the instance to run a single copy."
-            )
+        self._claim = claim(self.env, self) if self._owned else 0
         try:
             self.env = self.globals.run(plan.wrap, self.env)
         except BaseException:
@@ -102,11 +117,7 @@ class Simulator:
         self.step = self._step_on_own_globals
 
     def close(self) -> None:
-        if self._owned and _open.get(self._identity) is self:
-            del _open[self._identity]
-            # An error here would only bury the one that led to closing.
-            with contextlib.suppress(Exception):
-                self.env.close()
+        release(self.env, self, self._claim)
 
     def _step_on_own_globals(self, action: Any) -> Any:
         if not self.globals.swapped:

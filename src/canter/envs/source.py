@@ -54,7 +54,7 @@ class Source:
             return self.instance
         factory = self.factories[copy % len(self.factories)]
         extra = {"index": index} if _takes(factory, "index") else {}
-        if inspect.isclass(factory) and issubclass(factory, VectorEnv):
+        if is_vector_class(factory):
             extra |= {"num_envs": num_envs} if _takes(factory, "num_envs") else {}
             extra |= {"reward_clipping": False} if is_atari_vector(factory) else {}
         _check_arguments(factory, {**extra, **kwargs})
@@ -71,12 +71,16 @@ def resolve(env: Any, spec: "EnvSpec") -> Source:
     source = _from_text(env, spec) if isinstance(env, str) else _from_object(env)
     if source.borrowed and spec.kwargs:
         raise InputError("`env.kwargs` can't reach an instance that exists. Pass its class.")
-    if source.borrowed and (spec.restart or spec.process_per_copy):
+    if source.borrowed and (spec.restart or spec.process_per_copy or spec.timeout_seconds):
         raise InputError(
-            "`env.restart` and `env.process_per_copy` build the environment anew, which a live "
-            "instance doesn't allow. Pass its class or a factory."
+            "`env.restart`, `timeout_seconds` and `process_per_copy` build the environment in "
+            "another process, which a live instance doesn't allow. Pass its class or a factory."
         )
     return source
+
+
+def is_vector_class(factory: Any) -> bool:
+    return inspect.isclass(factory) and issubclass(factory, VectorEnv)
 
 
 def is_atari_vector(cls: Any) -> bool:

@@ -1,7 +1,6 @@
 """A Gymnasium `VectorEnv`, in any autoreset mode, behind the batch contract."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -22,11 +21,11 @@ from canter.envs.observations import (
     usable_observations,
 )
 from canter.envs.plan import Plan
-from canter.envs.shard import blaming
-from canter.envs.simulator import AFTER_RESTORE, reset_seed
+from canter.envs.shard import blaming, exited
+from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
 from canter.envs.source import is_atari_vector
 from canter.envs.stored import decode, encode_attributes
-from canter.envs.vector_checks import check_vector
+from canter.envs.vector_checks import check_info, check_vector
 from canter.envs.vector_info import VectorTally, one_copy
 from canter.errors import EnvError
 from canter.seeds import spawn
@@ -45,7 +44,7 @@ class Vector(Envs):
     def __init__(self, env: VectorEnv, plan: Plan, seed: np.random.SeedSequence) -> None:
         self._env: Any = env
         self._plan, self.num_envs = plan, env.num_envs
-        self._owned = not plan.source.borrowed
+        self._claim = 0 if plan.source.borrowed else claim(env, self)
         self._steps, self._attributes = 0, dict[str, Any]()
         # Gymnasium's own two hold ordinary environments, which can be asked and reset singly.
         self._holder: Any = None
@@ -71,7 +70,7 @@ class Vector(Envs):
         for name, write in board.action_writers:
             write(actions[name])
         action = assemble(self._group.action_space, (x[:, 0].copy() for x in board.actions[SOLO]))
-        obs, reward, terminated, truncated, info = self._env.step(action)
+        obs, reward, terminated, truncated, info = _run(self._env.step, action)
         self._steps += 1
         acted = frame.alive[:, 0] & (True if active is None else np.asarray(active, bool))
         terminated, truncated = (np.asarray(x, bool).reshape(-1) for x in (terminated, truncated))
@@ -111,7 +110,7 @@ class Vector(Envs):
             fresh, self._resetting = self._resetting, done
         elif self._mode is AutoresetMode.DISABLED and done.any():
             options = deepcopy(self._plan.reset_options or {}) | {"reset_mask": done.copy()}
-            obs, info = self._env.reset(options=options)
+            obs, info = _run(self._env.reset, options=options)
             self._write(frame.view, obs, info, live=done, only=done)
         self._start_episodes(fresh)
         frame.alive[:, 0] = (acted & ~done) | fresh
@@ -151,10 +150,7 @@ class Vector(Envs):
         self._attributes[name] = value
 
     def close(self) -> None:
-        if self._owned:
-            self._owned = False
-            with contextlib.suppress(Exception):
-                self._env.close()
+        release(self._env, self, self._claim)
 
     def _set_up(self, seed: np.random.SeedSequence) -> None:
         env, dropped = self._env, self._plan.drop_observations
@@ -162,6 +158,7 @@ class Vector(Envs):
         observations = usable_observations(env.single_observation_space, dropped)
         actions = usable_actions(env.single_action_space)
         obs, info = self._reset(seed)
+        check_info(info)
         method = plans.attribute(env, "action_masks")
         if self._copies_have("action_masks"):
             method = lambda: self._holder.call("action_masks")  # noqa: E731
@@ -189,7 +186,7 @@ class Vector(Envs):
                 seeds = np.array(seeds)
             elif not self._holder:
                 seeds = seeds[0]
-        return self._env.reset(seed=seeds, options=deepcopy(self._plan.reset_options))
+        return _run(self._env.reset, seed=seeds, options=deepcopy(self._plan.reset_options))
 
     def _begin(self, obs: Any, info: Any) -> None:
         frame, every = self.frames[SOLO], np.ones(self.num_envs, bool)
@@ -245,6 +242,13 @@ class Vector(Envs):
                 with blaming(i):
                     read_reward(rewards[i])
         return rewards.reshape(self.num_envs)
+
+
+def _run(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    try:
+        return method(*args, **kwargs)
+    except SystemExit as request:
+        raise exited(request, "A copy in the VectorEnv") from request
 
 
 def _row(batch: Tree, copy: int) -> Tree:

@@ -1,5 +1,6 @@
 """What Canter refuses of a `VectorEnv`, because the results would be wrong."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium.vector import AutoresetMode
@@ -44,6 +45,14 @@ def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None
         raise InputError(
             f"This VectorEnv returns {size} of its {env.num_envs} copies at a time. "
             "Leave its batch_size out, so that they step together."
+        )
+
+
+def check_info(info: Any) -> None:
+    if not isinstance(info, Mapping):
+        raise InputError(
+            f"This VectorEnv gives its info as a {type(info).__name__}, where Canter reads "
+            "Gymnasium's dictionary of arrays. Remove DictInfoToList, or whatever converts it."
         )
 
 
