@@ -15,6 +15,7 @@ import numpy as np
 from canter.batch import find_source, require_whole
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
+from canter.envs.padding import sets_in
 from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
 from canter.envs.trace import COMPARED_STEPS, SHARED_STATE, Trace, agree, play, replay
@@ -23,6 +24,7 @@ from canter.errors import EnvError, InputError
 from canter.seeds import Stream, spawn
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import leaves
+from canter.spaces.sets import PRESENT
 from canter.spaces.trees import at
 
 _ENOUGH_EPISODES, _ENOUGH_STEPS = 20, 1_000
@@ -203,17 +205,22 @@ class _Bounds:
         self._problems, self._boxes = problems, {}
         for name, group in envs.groups.items():
             whose = "" if group.agents == (SOLO,) else f" of {name!r}"
+            sets = [found.path for found in sets_in(group.observation_space)]
             for leaf in leaves(group.observation_space):
                 if isinstance(leaf.space, gymnasium.spaces.Box):
                     low, high = (x.astype(float) for x in (leaf.space.low, leaf.space.high))
                     wide = low - _SLACK * abs(low), high + _SLACK * abs(high)
-                    self._boxes[leaf.name("obs") + whose] = envs.frames[name], leaf, *wide
+                    inside = [path for path in sets if leaf.path[: len(path)] == path]
+                    self._boxes[leaf.name("obs") + whose] = envs.frames[name], leaf, inside, *wide
 
     def look(self) -> None:
-        for name, (frame, leaf, low, high) in list(self._boxes.items()):
+        for name, (frame, leaf, inside, low, high) in list(self._boxes.items()):
             for view, there in ((frame.next_view, frame.acted), (frame.view, frame.alive)):
                 values = at(view.obs, leaf.path)[there]
-                if (outside := (values < low) | (values > high)).any():
+                outside = (values < low) | (values > high)
+                for path in inside:  # Padding is not the environment's doing.
+                    outside[at(view.obs, path)[PRESENT][there] == 0] = False
+                if outside.any():
                     row, *index = np.argwhere(outside)[0].tolist()
                     value, *ends = (
                         x[*index] for x in (values[row], leaf.space.low, leaf.space.high)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import spaces
@@ -10,7 +10,7 @@ from gymnasium import spaces
 from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.masks import MASK_KEY
 from canter.envs.observations import check_dropped, usable_observations
-from canter.envs.plan import attribute
+from canter.envs.plan import Plan, attribute
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes
@@ -21,13 +21,13 @@ def declared_groups(env: Any) -> Mapping[Any, Any] | None:
     return groups if isinstance(groups, Mapping) else None
 
 
-def find_groups(env: Any, dropped: Collection[str], masked: bool) -> dict[str, Group]:
+def find_groups(env: Any, plan: Plan, masked: bool) -> dict[str, Group]:
     """Return the groups of `env`. `masked` says that it gives masks outside its observations."""
     agents = list(getattr(env, "possible_agents", ()))
     if not agents:
         raise InputError("List every agent that can appear in the environment's possible_agents.")
     both = {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}
-    check_dropped([observations for observations, _ in both.values()], dropped)
+    check_dropped([observations for observations, _ in both.values()], plan.drop_observations)
     members = declared_groups(env) or _alike(both)
     if sorted(map(str, itertools.chain(*members.values()))) != sorted(map(str, agents)):
         raise InputError(
@@ -44,7 +44,7 @@ def find_groups(env: Any, dropped: Collection[str], masked: bool) -> dict[str, G
         observations, actions = both[group[0]]
         in_obs = isinstance(observations, spaces.Dict) and MASK_KEY in observations.spaces
         groups[str(name)] = Group(
-            usable_observations(observations, dropped),
+            usable_observations(observations, plan.drop_observations, plan.max_items),
             usable_actions(actions),
             tuple(map(str, group)),
             (masked or in_obs) and bool(choice_sizes(actions)),

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from canter.envs.padding import padder
 from canter.errors import EnvError, InputError, nearest
 from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
+from canter.spaces.sets import ITEMS, set_space
 from canter.spaces.trees import Tree, at
 
 LARGEST = float(np.finfo(np.float32).max)
@@ -19,9 +21,11 @@ LARGEST = float(np.finfo(np.float32).max)
 def read_observation(obs: Any, space: Space, batch: tuple[int, ...] = ()) -> Tree:
     """Return `obs` as a tree of new arrays, behind the axes `batch`. Other keys are ignored.
 
-    Raises an `EnvError` that names the field if it is missing, misshapen, not finite, or not a
-    value that its type can hold.
+    A set may be padded, or a sequence as its environment gives it. Raises an `EnvError` that names
+    the field if it is missing, misshapen, not finite, or not a value that its type can hold.
     """
+    if pad := padder(space, bool(batch)):
+        obs = pad(obs)
     return assemble(space, (_read(obs, leaf, batch).copy() for leaf in leaves(space)))
 
 
@@ -55,10 +59,12 @@ def batch_reader(space: Space, rows: int) -> Callable[[Any], Tree]:
 def observation_writer(space: Space, targets: list[np.ndarray]) -> Callable[[Any], None]:
     """Return a function that checks one observation and writes its leaves into `targets`."""
     writers = [_leaf_writer(*pair) for pair in zip(leaves(space), targets, strict=True)]
+    pad = padder(space)
     if len(writers) == 1:
         return writers[0]
 
     def write(obs: Any) -> None:
+        obs = pad(obs) if pad else obs
         for writer in writers:
             writer(obs)
 
@@ -76,9 +82,9 @@ def read_reward(reward: Any) -> float:
     return number
 
 
-def usable_observations(space: Space, dropped: Collection[str]) -> Space:
+def usable_observations(space: Space, dropped: Collection[str], max_items: int | None) -> Space:
     """Return `space` as Canter holds it, or refuse it if a part is not an array."""
-    kept = _held(space, set(dropped), "")
+    kept = _held(space, set(dropped), max_items, "")
     for leaf in leaves(kept):
         if not isinstance(leaf.space, ArraySpace):
             key = ".".join(map(str, leaf.path))
@@ -87,6 +93,11 @@ def usable_observations(space: Space, dropped: Collection[str]) -> Space:
                 if leaf.path and isinstance(leaf.path[-1], str)
                 else "Encode it"
             )
+            if isinstance(leaf.space, spaces.Sequence) and _is_arrays(leaf.space.feature_space):
+                raise InputError(
+                    f"{leaf.name('obs')} is a Sequence, whose length varies. State the most items "
+                    "that it can hold, as in `env: {max_items: 16}`."
+                )
             raise InputError(
                 f"{leaf.name('obs')} is a {type(leaf.space).__name__} space, which has no fixed "
                 f"shape to learn from. {cure} as an array in a wrapper."
@@ -112,13 +123,23 @@ def check_dropped(all_spaces: Collection[Space], dropped: Collection[str]) -> No
             )
 
 
-def _held(space: Space, dropped: set[str], prefix: str) -> Space:
-    """Leave out the `dropped` keys, and make floats of integers that would wrap at 32 bits."""
+def _is_arrays(space: Space) -> bool:
+    return {isinstance(leaf.space, ArraySpace) for leaf in leaves(space)} == {True}
+
+
+def _held(space: Space, dropped: set[str], max_items: int | None, prefix: str) -> Space:
+    """Drop keys, pad sequences, and make floats of integers that would wrap at 32 bits."""
+
+    def held(part: Space, key: Any) -> Space:
+        return _held(part, dropped, max_items, f"{prefix}{key}.")
+
     if isinstance(space, spaces.Dict):
         kept = [key for key in space.spaces if f"{prefix}{key}" not in dropped]
-        return spaces.Dict([(k, _held(space[k], dropped, f"{prefix}{k}.")) for k in kept])
+        return spaces.Dict([(key, held(space[key], key)) for key in kept])
     if isinstance(space, spaces.Tuple):
-        return spaces.Tuple(_held(x, dropped, f"{prefix}{i}.") for i, x in enumerate(space))
+        return spaces.Tuple(held(part, i) for i, part in enumerate(space))
+    if isinstance(space, spaces.Sequence) and max_items and _is_arrays(space.feature_space):
+        return set_space(held(space.feature_space, ITEMS), max_items)
     if isinstance(space, spaces.Box) and space.dtype.kind in "iu":
         narrow = np.iinfo(f"{space.dtype.kind}4")
         if (space.low < narrow.min).any() or (space.high > narrow.max).any():

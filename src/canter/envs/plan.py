@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import gymnasium
 from gymnasium.vector import VectorEnv
 
+from canter.envs.atari import Atari, preprocessing
 from canter.envs.naming import load_name
 from canter.envs.source import TURN_BASED, Source
 from canter.errors import InputError, nearest
@@ -45,12 +46,14 @@ class Plan:
     first_index: int
     info_keys: tuple[str, ...]
     wrappers: tuple[tuple[Callable[..., Any], dict[str, Any]], ...]
+    atari: dict[str, Any] | None
     kwargs: dict[str, Any]
     episode_ends: str
     frame_skip: int
     time_limit: int | None
     reset_options: dict[str, Any] | None
     drop_observations: tuple[str, ...]
+    max_items: int | None
     replay_actions: bool
     restart: bool
 
@@ -58,6 +61,7 @@ class Plan:
     def of(cls, source: Source, spec: "EnvSpec", **given: Any) -> Self:
         given |= {
             "source": source,
+            "atari": preprocessing(source, spec),
             "wrappers": tuple((_find_wrapper(x.name), x.kwargs) for x in spec.wrappers),
             "replay_actions": spec.replay_actions and not source.borrowed,
         }
@@ -84,6 +88,7 @@ class Plan:
     def wrap(self, env: Any) -> Any:
         """Check `env` and return it inside the spec's wrappers."""
         _check_interface(env)
+        env = Atari(env, **self.atari) if self.atari else env
         wrappers = list(self.wrappers)
         if self.frame_skip > 1:
             wrappers.append((gymnasium.wrappers.RepeatAction, {"num_repeats": self.frame_skip}))

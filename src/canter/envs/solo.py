@@ -30,7 +30,7 @@ class Solo(Copy):
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
         env, dropped = simulator.env, simulator.plan.drop_observations
         check_dropped([env.observation_space], dropped)
-        observations = usable_observations(env.observation_space, dropped)
+        observations = usable_observations(env.observation_space, dropped, simulator.plan.max_items)
         actions = usable_actions(env.action_space)
         super().__init__(simulator, index, seed)
         self._restarts = simulator.plan.restart

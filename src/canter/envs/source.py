@@ -42,6 +42,8 @@ class Source:
     factories: tuple[Callable[..., Any], ...] = ()
     """One for all the copies, or one for each."""
     instance: Any = None
+    atari_screen: bool = False
+    """It is an ale-py id that is played from its screen alone, with discrete actions."""
 
     @property
     def borrowed(self) -> bool:
@@ -124,21 +126,23 @@ def _from_text(text: str, spec: "EnvSpec") -> Source:
 
 def _from_id(text: str, spec: "EnvSpec") -> Source:
     if text not in gymnasium.registry and _ATARI_ID.match(text):
-        _require(text, "ale_py", "atari")
+        require(text, "ale_py", "atari")
     if found := _gymnasium_entry(text):
         for prefix, (module, extra) in _GYMNASIUM_EXTRAS.items():
             if str(found.entry_point).startswith(prefix):
-                _require(text, module, extra)
+                require(text, module, extra)
         # Canter does the checks of these two wrappers itself, at less cost.
         found = dataclasses.replace(found, disable_env_checker=True, order_enforce=False)
         if str(found.entry_point).startswith("__main__:"):  # A worker has another `__main__`.
             found = dataclasses.replace(found, entry_point=load_name(str(found.entry_point)))
         if spec.time_limit:
             found = dataclasses.replace(found, max_episode_steps=None)
-        return Source(found.id, factories=(functools.partial(_make_gymnasium, found),))
+        factory = functools.partial(_make_gymnasium, found)
+        screen = _is_atari_screen(found.entry_point, found.kwargs | spec.kwargs)
+        return Source(found.id, factories=(factory,), atari_screen=screen)
 
     if _PETTINGZOO_ID.match(text):
-        _require(text, "pettingzoo", "pettingzoo")
+        require(text, "pettingzoo", "pettingzoo")
     for module in ("ale_py", "pettingzoo", "mpe2"):
         if importlib.util.find_spec(module):
             importlib.import_module(module)
@@ -163,6 +167,11 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
     )
 
 
+def _is_atari_screen(entry_point: Any, kwargs: Mapping[str, Any]) -> bool:
+    other = kwargs.get("obs_type") == "ram" or kwargs.get("sound_obs") or kwargs.get("continuous")
+    return entry_point == "ale_py.env:AtariEnv" and not other
+
+
 def _gymnasium_entry(text: str) -> Any:
     if text in gymnasium.registry or not re.fullmatch(r"([\w-]+/)?[\w.-]+", text):
         return gymnasium.registry.get(text)
@@ -171,7 +180,8 @@ def _gymnasium_entry(text: str) -> Any:
     return gymnasium.registry.get(get_env_id(space, name, version))
 
 
-def _require(text: str, module: str, extra: str) -> None:
+def require(text: str, module: str, extra: str) -> None:
+    """Import `module`, or say that `text` needs the `extra` that installs it."""
     if not importlib.util.find_spec(module):
         raise InputError(
             f'{text} needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'

@@ -27,6 +27,19 @@ class WrapperSpec(Settings):
         return absolute(name)
 
 
+class AtariSpec(Settings):
+    """Atari's preprocessing, which gives one grey frame a step and ends at game over."""
+
+    frame_skip: int = Field(4, ge=1)
+    """How many frames each action lasts; the brighter of the last two is seen at each pixel."""
+    size: int = Field(84, ge=1, le=1024)
+    """The height and the width of a frame."""
+    noops: int = Field(30, ge=0)
+    """A game starts with a random number of idle frames, up to this."""
+    fire: bool = True
+    """Press FIRE as a game starts and after each lost life, so that no policy waits for ever."""
+
+
 class EnvSpec(Settings):
     """Which environment to run, and how."""
 
@@ -38,6 +51,8 @@ class EnvSpec(Settings):
     """How many copies run side by side; by default the algorithm chooses."""
     episode_ends: Literal["all", "any", "group"] = "all"
     """With several agents and no root flag: whose end resets a copy."""
+    atari: bool | AtariSpec | None = None
+    """Atari's preprocessing: `false`, `true` or its settings; by default, on for ale-py's ids."""
     wrappers: tuple[WrapperSpec, ...] = ()
     """Wrappers for each copy, innermost first."""
     frame_skip: int = Field(1, ge=1)
@@ -48,6 +63,8 @@ class EnvSpec(Settings):
     """The `options` of every reset."""
     drop_observations: tuple[str, ...] = ()
     """Keys of a `Dict` observation to leave out, dotted where they are nested."""
+    max_items: int | None = Field(None, ge=1, le=65_536)
+    """The most items that a `Sequence` observation may hold; shorter ones are padded."""
     replay_actions: bool = True
     """Whether Canter may step a copy outside a run: to restore an episode, or to time a step."""
     restart: bool = False
@@ -61,3 +78,9 @@ class EnvSpec(Settings):
     @classmethod
     def _from_id(cls, value: Any) -> Any:
         return {"id": value} if isinstance(value, str) else value
+
+    @field_validator("atari", mode="before")
+    @classmethod
+    def _one_error(cls, value: Any) -> Any:
+        """Report a wrong setting alone, and not with each other type that the key could have."""
+        return value if value is None or isinstance(value, bool) else AtariSpec.parse(value)

@@ -33,7 +33,7 @@ class Team(Copy):
         self._masks_method = attribute(env, "action_masks")
         in_info = any(mask_in(info) is not None for info in self._first[1].values())
         masked = in_info or callable(self._masks_method)
-        self.groups = find_groups(env, plan.drop_observations, masked)
+        self.groups = find_groups(env, plan, masked)
         self._picked: dict[str, Any] = {}
         self._steps: dict[str, int] = {}
         self._totals: dict[Any, float] = {}

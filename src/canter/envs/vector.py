@@ -20,6 +20,7 @@ from canter.envs.observations import (
     read_reward,
     usable_observations,
 )
+from canter.envs.padding import padder
 from canter.envs.plan import Plan
 from canter.envs.shard import blaming, exited
 from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
@@ -155,7 +156,9 @@ class Vector(Envs):
     def _set_up(self, seed: np.random.SeedSequence) -> None:
         env, dropped = self._env, self._plan.drop_observations
         check_dropped([env.single_observation_space], dropped)
-        observations = usable_observations(env.single_observation_space, dropped)
+        observations = usable_observations(
+            env.single_observation_space, dropped, self._plan.max_items
+        )
         actions = usable_actions(env.single_action_space)
         obs, info = self._reset(seed)
         check_info(info)
@@ -168,6 +171,7 @@ class Vector(Envs):
             uses = read_parameter_mask(self.call("parameter_mask")[0])
         self._group = Group(observations, actions, (SOLO,), bool(self._find_masks), uses)
         self.groups = {SOLO: self._group}
+        self._pad = padder(observations, batched=True)
         self._board = Board(self.groups, self.num_envs)
         self.frames = self._board.frames
         self._seats = [Seat(self._board, SOLO, i, 0) for i in range(self.num_envs)]
@@ -203,6 +207,7 @@ class Vector(Envs):
 
     def _write(self, view: View, obs: Any, info: Any, live: Array, only: Array = None) -> None:
         rows = np.arange(self.num_envs) if only is None else np.flatnonzero(only)
+        obs = self._pad(obs) if self._pad else obs
         try:
             arrays = read_observation(obs, self._group.observation_space, (self.num_envs,))
         except EnvError:

@@ -12,9 +12,9 @@ from canter.errors import InputError
 
 def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None:
     """Check `env`. `holder` is its innermost layer, if that holds ordinary environments."""
-    if plan.wrappers or plan.time_limit or plan.frame_skip > 1 or plan.restart:
+    if plan.wrappers or plan.time_limit or plan.frame_skip > 1 or plan.restart or plan.atari:
         raise InputError(
-            "`wrappers`, `time_limit`, `frame_skip` and `restart` apply to single copies, "
+            "`wrappers`, `time_limit`, `frame_skip`, `atari` and `restart` apply to single copies, "
             "which a VectorEnv keeps to itself. Pass the factory of one copy."
         )
     if plan.reset_options is not None and mode is not AutoresetMode.DISABLED:

@@ -1,0 +1,38 @@
+"""A varying number of items, padded to a fixed one."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+ITEMS = "items"
+"""The key of the items, on a new first axis. An absent one is zeros, or the first category."""
+PRESENT = "present"
+"""The key of the flags that say which rows hold an item."""
+
+
+def is_set(space: Space) -> bool:
+    return (
+        isinstance(space, spaces.Dict)
+        and space.spaces.keys() == {ITEMS, PRESENT}
+        and isinstance(space[PRESENT], spaces.MultiBinary)
+    )
+
+
+def set_space(item: Space, size: int) -> spaces.Dict:
+    """Return the space of up to `size` values of `item`, whose leaves are arrays."""
+    return spaces.Dict({ITEMS: _rows(item, size), PRESENT: spaces.MultiBinary(size)})
+
+
+def _rows(space: Any, size: int) -> Space:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _rows(part, size)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_rows(part, size) for part in space)
+    shape, dtype = (size, *space.shape), space.dtype
+    if isinstance(space, spaces.MultiBinary):
+        return spaces.MultiBinary(shape)
+    if isinstance(space, spaces.Box):
+        return spaces.Box(np.full(shape, space.low), np.full(shape, space.high), dtype=dtype)
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return spaces.MultiDiscrete(np.full(shape, counts), dtype, start=np.full(shape, space.start))
