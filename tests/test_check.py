@@ -139,6 +139,7 @@ def test_a_sound_environment_gets_its_figures_as_json():
         "Blackjack-v1",
         "Taxi-v4",
         "mpe2.simple_speaker_listener_v4:parallel_env",
+        "classic/tictactoe-v3",
         Good(),
         lambda: gymnasium.make_vec("CartPole-v1", 2),
     ],

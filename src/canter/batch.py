@@ -90,6 +90,11 @@ class EnvBatch:
         """The actions that are legal now, or `None`."""
         return self._by_agent({k: tree_map(np.array, x.mask) for k, x in self._chains.items()})
 
+    @property
+    def turn(self) -> Tree:
+        """Whether the next step reads the action: the agent is there, and it is its turn."""
+        return self._by_agent({k: np.array(x.frame.turn) for k, x in self._chains.items()})
+
     def reset(self, seed: int | None = None) -> Tree:
         """Start a new episode in every copy and return `obs`. A seed restarts every stream."""
         require_whole(seed=0 if seed is None else seed)

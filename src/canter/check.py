@@ -16,6 +16,7 @@ from canter.batch import find_source, require_whole
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.padding import sets_in
+from canter.envs.plan import is_turn_based
 from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
 from canter.envs.trace import COMPARED_STEPS, SHARED_STATE, Trace, agree, play, replay
@@ -215,7 +216,8 @@ class _Bounds:
 
     def look(self) -> None:
         for name, (frame, leaf, inside, low, high) in list(self._boxes.items()):
-            for view, there in ((frame.next_view, frame.acted), (frame.view, frame.alive)):
+            ended = frame.terminated | frame.truncated
+            for view, there in ((frame.next_view, frame.acted | ended), (frame.view, frame.turn)):
                 values = at(view.obs, leaf.path)[there]
                 outside = (values < low) | (values > high)
                 for path in inside:  # Padding is not the environment's doing.
@@ -249,7 +251,8 @@ class _Watcher:
             np.random.random(), random.random()
         result = method(*args, **kwargs)
         self.reused |= _contents(self._last) != self._contents
-        self._last, self._contents = result[0], _contents(result[0])
+        if result is not None:  # A turn-based environment gives observations from `observe`.
+            self._last, self._contents = result[0], _contents(result[0])
         return result
 
 
@@ -269,6 +272,11 @@ class _Watched:
         return self._watcher.call(self.env.step, action)
 
 
+class _WatchedTurns(_Watched):
+    def observe(self, agent: Any) -> Any:
+        return self._watcher.call(lambda: (self.env.observe(agent),))[0]
+
+
 class _WatchedGymnasium(_Watched, gymnasium.Wrapper):
     """Gymnasium's wrappers, such as a time limit, take only its own kind."""
 
@@ -278,6 +286,8 @@ class _WatchedGymnasium(_Watched, gymnasium.Wrapper):
 
 
 def _watched(env: Any, watcher: _Watcher) -> _Watched:
+    if is_turn_based(env):
+        return _WatchedTurns(env, watcher)
     return (_WatchedGymnasium if isinstance(env, gymnasium.Env) else _Watched)(env, watcher)
 
 

@@ -26,7 +26,7 @@ class Rollout(NamedTuple):
     first: Tree
     """`obs` begins the agent's episode."""
     acted: Tree
-    """The agent took this step. Other rows mean nothing."""
+    """The agent took this step. Other rows mean nothing, but for rewards and ends off turn."""
     fields: dict[str, Tree]
     """What transforms add, such as `step_count`."""
     terminated: Tree

@@ -22,14 +22,24 @@ from canter.seeds import spawn
 from canter.spaces.trees import tree_leaves
 
 
-def make(env, num_envs=None, *, seed=0, workers=0, first_index=0, info_keys=(), **settings):
+def make(
+    env,
+    num_envs=None,
+    *,
+    seed=0,
+    workers=0,
+    first_index=0,
+    info_keys=(),
+    privileged=False,
+    **settings,
+):
     from canter.envs.spec import EnvSpec  # Workers import this module, and need no pydantic.
 
     spec = EnvSpec.parse(settings)
     source = resolve(env, spec)
     count = num_envs or source.num_envs or 1
     seed = spawn(seed)
-    return build_envs(source, spec, count, seed, workers, first_index, info_keys)
+    return build_envs(source, spec, count, seed, workers, first_index, info_keys, privileged)
 
 
 def play(envs, steps, seed=0):

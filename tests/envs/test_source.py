@@ -63,7 +63,9 @@ def test_a_local_file_gets_a_name_that_works_anywhere_and_runs_in_workers(folder
     [
         ("CartPol-v1", {}, "Did you mean 'CartPole-v1'"),
         ("cart pole", {}, "There is no environment"),
-        ("classic/tictactoe-v3", {}, "turn-based"),
+        ("classic/tictacto-v3", {}, "Did you mean 'classic/tictactoe-v3'"),
+        ("classic/tictactoe-v3", {"episode_ends": "group"}, "turn-based"),
+        (Counter, {"groups": "separate"}, "for several agents"),
         ("absent.py:Env", {}, "There is no file"),
         ("absent_package.envs:Env", {}, "There is no module"),
         ("tests.envs.samples:Countr", {}, "Did you mean 'Counter'"),

@@ -68,7 +68,8 @@ def test_all_waits_for_the_last_agent(workers):
     assert column(a.terminated, 1) == [0, 1, 0, 0, 0, 0] and not a.truncated.any()
     assert column(b.truncated, 1) == [0, 0, 0, 0, 1, 0] and not b.terminated.any()
     assert column(b.next_view.obs, 1) == [1, 2, 3, 4, 5, 1]
-    assert episodes == [Episode(copy, 3.5, 5, {"t": 9.0, "t.last": 3.5}) for copy in (0, 1)]
+    info, returns = {"t": 9.0, "t.last": 3.5}, {"a": 2, "b": 5}
+    assert episodes == [Episode(copy, 3.5, 5, info, returns=returns) for copy in (0, 1)]
 
 
 @either_place
@@ -146,14 +147,41 @@ def test_pettingzoos_own_environments_run_by_id():
     assert all(x.truncated[-1].all() and not x.truncated[:-1].any() for x in rows.values())
 
 
-def test_a_turn_based_instance_is_refused():
-    from mpe2 import simple_v3
-
-    with pytest.raises(InputError, match="turn-based"):
-        make(simple_v3.env)
-
-
 def test_an_unfinished_episode_has_the_mean_of_its_agents():
     envs = make(Agents({"a": [(0, 1, "terminated")], "b": [(0, 9, "truncated")]}))
     play(envs, 3)
-    assert envs.unfinished() == [(0, 2, 3, {"t": 3.5, "t.last": 2}, False, None)]
+    assert envs.unfinished() == [(0, 2, 3, {"t": 3.5, "t.last": 2}, False, None, {"a": 1, "b": 3})]
+
+
+@pytest.mark.parametrize(
+    ("groups", "expected"),
+    [
+        ("separate", {"a": ("a",), "b": ("b",), "c": ("c",)}),
+        ({"x": ["c", "a"], "y": ["b"]}, {"x": ("c", "a"), "y": ("b",)}),
+    ],
+)
+def test_a_spec_regroups_agents_and_the_declared_groups_flags_still_count(groups, expected):
+    lives = {"a": [(0, 2, "terminated")], "b": FOREVER, "c": FOREVER}
+    env = Agents(lives, groups={"red": ["a", "b"], "blue": ["c"]}, group_flags=True)
+    envs = make(env, groups=groups, episode_ends="any")
+    assert {name: group.agents for name, group in envs.groups.items()} == expected
+    rows, _ = play(envs, 2)
+    terminated = {
+        agent: rows[name].terminated[1, 0, place]
+        for name, agents in expected.items()
+        for place, agent in enumerate(agents)
+    }
+    assert terminated == {"a": True, "b": True, "c": False}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"groups": {"x": ["a"]}}, "`env.groups`.* exactly once"),
+        ({"groups": {"x": ["a", "b"], "y": ["b"]}}, "exactly once"),
+        ({"groups": "separate", "episode_ends": "group"}, "can't change them"),
+    ],
+)
+def test_wrong_groups_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        make(Agents(A_THEN_B, groups={"all": ["a", "b"]}), **settings)

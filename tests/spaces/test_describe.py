@@ -17,7 +17,14 @@ def through_json(group):
 @seeded
 @given(any_space)
 def test_a_space_survives_json_exactly(space):
-    group = Group(space, spaces.Discrete(2), ("left", "right"), masked=True)
+    group = Group(
+        space,
+        spaces.Discrete(2),
+        ("left", "right"),
+        masked=True,
+        turn_based=True,
+        privileged_space=space,
+    )
     rebuilt = through_json(group)
     assert rebuilt == group
     # Gymnasium's equality overlooks the order of keys, and small differences in bounds.

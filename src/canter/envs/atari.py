@@ -55,7 +55,7 @@ class Atari(gymnasium.Wrapper):
         self.observation_space = gymnasium.spaces.Box(0, 255, (size, size), np.uint8)
         self._game = env.unwrapped
         self._skip, self._noops, self._noop = frame_skip, noops, Action.NOOP
-        self._actions = [Action[name] for name in self._game.get_action_meanings()]
+        self._actions = [getattr(Action, name) for name in self._game.get_action_meanings()]
         # FIRE and the action after it start whichever games wait, as in Stable-Baselines3.
         self._serve = self._actions[1:3] if fire and self._actions[1] == Action.FIRE else []
         self._screens = tuple(np.zeros((2, *self._game.ale.getScreenDims()), np.uint8))

@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from canter.envs.actions import action_reader, action_writer
 from canter.envs.contract import ROOT, Episode, Frame, Given
 from canter.envs.masks import flatten_mask, without_options
 from canter.envs.observations import observation_writer
 from canter.errors import EnvError, InputError
-from canter.spaces.group import Group
+from canter.spaces.group import Group, is_solo
 from canter.spaces.leaves import assemble, choice_sizes, leaves
 from canter.spaces.transition import View
-from canter.spaces.trees import tree_leaves, tree_map
+from canter.spaces.trees import Tree, tree_leaves, tree_map
 
 _CACHE_LINE = 64
 
@@ -27,8 +28,8 @@ class Board:
         self, groups: dict[str, Group], num_envs: int, allocate: Callable[[int], Any] = bytearray
     ) -> None:
         self.groups, self.num_envs = groups, num_envs
-        agents = [agent for group in groups.values() for agent in group.agents]
-        self.flag_keys = list(dict.fromkeys([*agents, *groups, ROOT]))
+        self._agents = [agent for group in groups.values() for agent in group.agents]
+        self.flag_keys = list(dict.fromkeys([*self._agents, *groups, ROOT]))
         self._memory: Any = None
         self._lay_out()  # Once to learn the size, and once in earnest.
         self._memory = allocate(self._size)
@@ -59,25 +60,31 @@ class Board:
     def so_far(self, copy: int) -> Episode:
         """Return the return and the length of a copy's running episode."""
         if all(frame.first[copy][frame.alive[copy]].all() for frame in self.frames.values()):
-            return Episode(copy, 0.0, 0, {})
-        return Episode(copy, float(self.score[copy]), int(self.length[copy]), {})
+            return Episode(copy, 0.0, 0, {}, returns=None if is_solo(self.groups) else {})
+        return self._counted(copy)
 
     def cut_off(self, copy: int) -> Episode:
         """Truncate the agents of a copy that failed, where they stood if the step was lost."""
         frames = self.frames.values()
         lost = not any(frame.acted[copy].any() for frame in frames)
-        episode = Episode(copy, float(self.score[copy]), int(self.length[copy]), {}, True)
+        episode = self.so_far(copy) if lost else self._counted(copy)
         if lost:
-            episode = self.so_far(copy)._replace(restarted=True)
             self.rest(copy)
-        for frame in self.frames.values():
+        for frame in frames:
+            cut = frame.acted[copy]
             if lost:
-                frame.acted[copy] = frame.alive[copy] & self.active[copy]
+                cut = frame.alive[copy] & self.active[copy]
+                frame.acted[copy] = cut & frame.turn[copy]
                 for now, then in zip(*map(tree_leaves, (frame.view, frame.next_view)), strict=True):
                     then[copy] = now[copy]
-            frame.truncated[copy] |= frame.acted[copy] & ~frame.terminated[copy]
+            frame.truncated[copy] |= cut & ~frame.terminated[copy]
         self.resets[copy] = True
-        return episode
+        return episode._replace(restarted=True)
+
+    def _counted(self, copy: int) -> Episode:
+        pairs = zip(self._agents, self.returns[copy].tolist(), strict=True)
+        own = None if is_solo(self.groups) else {k: x for k, x in pairs if not math.isnan(x)}
+        return Episode(copy, float(self.score[copy]), int(self.length[copy]), {}, returns=own)
 
     def _lay_out(self) -> None:
         self._size = 0
@@ -86,6 +93,8 @@ class Board:
         self.score = self._array((), np.float64)
         self.length = self._array((), np.int64)
         """With `score`, the running episode's, so that under `restart` they outlive a worker."""
+        self.returns = self._array((len(self._agents),), np.float64)
+        """Each agent's part of `score`, or NaN for one that has taken none."""
         self.flags = self._array((2, len(self.flag_keys)), bool)
         """The terminations and the truncations of several agents, as they were given."""
         self.flagged = self._array((len(self.flag_keys),), bool)
@@ -107,19 +116,25 @@ class Board:
         self.action_rows = rows.view(np.uint8).reshape(self.num_envs, -1)
 
     def _frame(self, group: Group) -> Frame:
-        agents, space = len(group.agents), group.observation_space
+        agents, state = len(group.agents), group.privileged_space
+
+        def arrays(space: Space) -> Tree:
+            parts = [self._array((agents, *x.shape), x.space.dtype) for x in leaves(space)]
+            return assemble(space, parts)
 
         def view() -> View:
-            obs = [self._array((agents, *x.shape), x.space.dtype) for x in leaves(space)]
+            obs = arrays(group.observation_space)
             options = sum(choice_sizes(group.action_space))
             mask = self._array((agents, options), bool) if group.masked else None
-            return View(assemble(space, obs), mask)
+            return View(obs, mask, None if state is None else arrays(state))
 
         def flag() -> np.ndarray:
             return self._array((agents,), bool)
 
         reward = self._array((agents,), np.float32)
-        return Frame(view(), flag(), flag(), reward, view(), flag(), flag(), flag())
+        alive = flag()
+        turn = flag() if group.turn_based else alive
+        return Frame(view(), flag(), alive, reward, view(), flag(), flag(), flag(), turn)
 
     def _array(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         shape, dtype, start = (self.num_envs, *shape), np.dtype(dtype), self._size
@@ -141,6 +156,7 @@ class Seat:
             cell(getattr(cells, field))
             for field in ("first", "alive", "reward", "terminated", "truncated", "acted")
         )
+        self.turn = cell(cells.turn)
         self.write_obs, self.write_next_obs = (
             observation_writer(group.observation_space, list(tree_leaves(view.obs)))
             for view in (self.view, self.next_view)
@@ -153,13 +169,13 @@ class Seat:
         ]
         """The bytes of each leaf of the view, and of the next view."""
         self._sizes = choice_sizes(group.action_space)
+        blanks = (getattr(leaf.space, "start", 0) for leaf in leaves(group.observation_space))
+        self._blanks = list(zip(tree_leaves(self.view.obs), blanks, strict=True))
 
     def clear(self) -> None:
         """Give an absent agent a view that is harmless to act on."""
-        for leaf, array in zip(
-            leaves(self.group.observation_space), tree_leaves(self.view.obs), strict=True
-        ):
-            array[...] = getattr(leaf.space, "start", 0)
+        for array, blank in self._blanks:
+            array[...] = blank
         if self.view.mask is not None:
             self.view.mask[...] = True
 

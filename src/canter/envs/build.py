@@ -23,12 +23,14 @@ def build_envs(
     workers: int | None = None,
     first_index: int = 0,
     info_keys: Sequence[str] = (),
+    privileged: bool = False,
 ) -> Envs:
     """Return `num_envs` copies, already reset. A `VectorEnv` from a factory has its own number.
 
     `workers` counts the extra processes. Left out, it follows from the cost of a step, and they
     start in the background until the batch is first used. A factory with a parameter `index` is
     given `first_index` plus the number of its copy. `Envs.given` reports the `info_keys`.
+    With `privileged`, views carry the environment's `state()`, if it has one.
     """
     if source.num_envs not in (None, num_envs):
         raise InputError(
@@ -36,7 +38,12 @@ def build_envs(
             "Leave num_envs out, or pass a class or a factory."
         )
     plan = Plan.of(
-        source, spec, num_envs=num_envs, first_index=first_index, info_keys=tuple(info_keys)
+        source,
+        spec,
+        num_envs=num_envs,
+        first_index=first_index,
+        info_keys=tuple(info_keys),
+        privileged=privileged,
     )
     vector = source.instance
     if not isinstance(vector, VectorEnv):

@@ -18,17 +18,20 @@ class Frame(NamedTuple):
     """One group's present, in arrays `[env, agent, ...]` that each step overwrites in place."""
 
     view: View
-    """What to act on now, after any reset."""
+    """What to act on now, after any reset. Off turn, `obs` and `mask` are old or blank."""
     first: Array
-    """`view` begins this agent's life."""
+    """The agent has yet to make the first move of its life."""
     alive: Array
-    """The agent is there, so the next step reads its action."""
+    """The agent is there."""
     reward: Array
     """`float32`. This and the rest are the last step's outcome, as `Transition` defines them."""
     next_view: View
     terminated: Array
     truncated: Array
     acted: Array
+    """With turns, only the mover acts, but any agent may be paid, or end with a `next_view`."""
+    turn: Array
+    """The next step reads this agent's action. Unless agents take turns, it is `alive` itself."""
 
 
 class Episode(NamedTuple):
@@ -44,6 +47,8 @@ class Episode(NamedTuple):
     """The simulator failed and was rebuilt, which cut the episode off."""
     group: str | None = None
     """With `episode_ends="group"`, the group that ended while the others went on."""
+    returns: dict[str, float] | None = None
+    """With several agents, the return of each that took part."""
 
 
 class Given(NamedTuple):

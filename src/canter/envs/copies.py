@@ -2,15 +2,17 @@
 
 import abc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from canter.envs.board import Board, cell
 from canter.envs.contract import Episode
+from canter.envs.privileged import find_state
 from canter.envs.simulator import Simulator
 from canter.spaces.group import Group
+from canter.spaces.transition import View
 from canter.spaces.trees import tree_leaves
 
 LOG_BYTES = 8 << 20
@@ -28,6 +30,7 @@ class Copy(abc.ABC):
         """Take the first reset, which shows where the masks are. `attach` writes it."""
         self.simulator, self.index = simulator, index
         self._first = self._reset(simulator.seed(seed))
+        self._state = find_state(simulator)
 
     def attach(self, board: Board) -> None:
         self.board = board
@@ -104,6 +107,13 @@ class Copy(abc.ABC):
                     return False
         return self._digest() == notes["digest"]
 
+    def _show_state(self, views: Iterable[View]) -> None:
+        """Read the privileged state into `views`, if there is one."""
+        if self._state:
+            self.simulator.run(self._state.read)
+            for view in views:
+                self._state.show(view)
+
     def _log_action(self) -> None:
         if (log := self._log) is not None:
             log += self._row
@@ -125,6 +135,6 @@ class Copy(abc.ABC):
         digest.update(np.float64(self.episode().total_reward).tobytes())
         for frame in self.board.frames.values():
             alive = frame.alive[self.index]
-            for array in (frame.alive, frame.first, *tree_leaves(frame.view)):
+            for array in (frame.turn, frame.first, *tree_leaves(frame.view)):
                 digest.update(array[self.index][alive].tobytes())
         return digest.hexdigest()

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from gymnasium import spaces
+from gymnasium import Space, spaces
 
 from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.masks import MASK_KEY
 from canter.envs.observations import check_dropped, usable_observations
-from canter.envs.plan import Plan, attribute
+from canter.envs.plan import Plan, attribute, is_turn_based
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes
@@ -21,19 +21,14 @@ def declared_groups(env: Any) -> Mapping[Any, Any] | None:
     return groups if isinstance(groups, Mapping) else None
 
 
-def find_groups(env: Any, plan: Plan, masked: bool) -> dict[str, Group]:
+def find_groups(env: Any, plan: Plan, masked: bool, state: Space | None) -> dict[str, Group]:
     """Return the groups of `env`. `masked` says that it gives masks outside its observations."""
     agents = list(getattr(env, "possible_agents", ()))
     if not agents:
         raise InputError("List every agent that can appear in the environment's possible_agents.")
     both = {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}
     check_dropped([observations for observations, _ in both.values()], plan.drop_observations)
-    members = declared_groups(env) or _alike(both)
-    if sorted(map(str, itertools.chain(*members.values()))) != sorted(map(str, agents)):
-        raise InputError(
-            f"The environment's groups, {members}, must hold each of its possible_agents, "
-            f"{agents}, exactly once."
-        )
+    members = _members(env, plan, both)
     groups = {}
     for name, group in members.items():
         if not group or any(both[agent] != both[group[0]] for agent in group):
@@ -49,8 +44,34 @@ def find_groups(env: Any, plan: Plan, masked: bool) -> dict[str, Group]:
             tuple(map(str, group)),
             (masked or in_obs) and bool(choice_sizes(actions)),
             read_parameter_mask(attribute(env, "parameter_mask")),
+            is_turn_based(env),
+            state,
         )
     return groups
+
+
+def refuse_groups(plan: Plan) -> None:
+    if plan.groups is not None:
+        raise InputError("`env.groups` is for several agents, and this environment has one.")
+
+
+def _members(env: Any, plan: Plan, both: dict[Any, Any]) -> dict[Any, list[Any]]:
+    agents = {str(agent): agent for agent in both}
+    if plan.groups is not None and plan.episode_ends == "group":
+        raise InputError(
+            "With `episode_ends: group` the environment resets the groups that it declares, so "
+            "`env.groups` can't change them."
+        )
+    if isinstance(plan.groups, str):
+        return {name: [agent] for name, agent in agents.items()}
+    members = (declared_groups(env) or _alike(both)) if plan.groups is None else plan.groups
+    if sorted(map(str, itertools.chain(*members.values()))) != sorted(agents):
+        whose = "The environment's groups" if plan.groups is None else "`env.groups`"
+        raise InputError(
+            f"{whose}, {members}, must hold each of the possible_agents, {list(both)}, "
+            "exactly once."
+        )
+    return {name: [agents[str(agent)] for agent in group] for name, group in members.items()}
 
 
 def _alike(both: dict[Any, Any]) -> dict[str, list[Any]]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +10,7 @@ from gymnasium.vector import VectorEnv
 
 from canter.envs.atari import Atari, preprocessing
 from canter.envs.naming import load_name
-from canter.envs.source import TURN_BASED, Source
+from canter.envs.source import Source
 from canter.errors import InputError, nearest
 
 if TYPE_CHECKING:
@@ -45,10 +44,12 @@ class Plan:
     num_envs: int
     first_index: int
     info_keys: tuple[str, ...]
+    privileged: bool
     wrappers: tuple[tuple[Callable[..., Any], dict[str, Any]], ...]
     atari: dict[str, Any] | None
     kwargs: dict[str, Any]
     episode_ends: str
+    groups: dict[str, tuple[str | int, ...]] | str | None
     frame_skip: int
     time_limit: int | None
     reset_options: dict[str, Any] | None
@@ -116,6 +117,11 @@ def is_team(env: Any) -> bool:
     return callable(getattr(env, "action_space", None))
 
 
+def is_turn_based(env: Any) -> bool:
+    """Say whether `env` has PettingZoo's AEC interface."""
+    return is_team(env) and hasattr(env, "agent_iter")
+
+
 def layers(env: Any) -> list[Any]:
     """Return `env` and each environment inside it, outermost first."""
     found = [env]
@@ -174,10 +180,8 @@ def _check_interface(env: Any) -> None:
     if not all(hasattr(env, name) for name in ("reset", "step", "action_space")):
         raise InputError(
             f"{env!r:.80} is not an environment, which has `reset`, `step`, `observation_space` "
-            "and `action_space`. Subclass `gymnasium.Env` or `pettingzoo.ParallelEnv`."
+            "and `action_space`. Subclass `gymnasium.Env`, `pettingzoo.ParallelEnv` or `AECEnv`."
         )
-    if (pettingzoo := sys.modules.get("pettingzoo")) and isinstance(env, pettingzoo.AECEnv):
-        raise InputError(TURN_BASED.format(env))
     for name in () if is_team(env) else ("observation_space", "action_space"):
         space = getattr(env, name, None)
         if type(space).__module__.startswith("gym."):

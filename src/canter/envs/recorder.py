@@ -30,7 +30,8 @@ class Recorder:
             action = zeros(group.action_space, (steps, *frame.alive.shape))
             paths = (leaf.path for leaf in leaves(group.action_space))
             self._actions += [(at(action, path), name, path) for path in paths]
-            self.transitions[name] = Transition(action=action, **stored._asdict())
+            kept = {field: getattr(stored, field) for field in (*_BEFORE, *_AFTER)}
+            self.transitions[name] = Transition(action=action, **kept)
 
     def before(self, t: int) -> None:
         """Keep what the agents are about to act on."""

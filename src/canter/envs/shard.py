@@ -10,10 +10,11 @@ from canter.envs.board import Board, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.fingerprint import fingerprint, modules_behind, pickled_mark
-from canter.envs.plan import Plan, is_team, layers
+from canter.envs.plan import Plan, is_team, is_turn_based, layers
 from canter.envs.simulator import Simulator
 from canter.envs.solo import Solo
 from canter.envs.team import Team
+from canter.envs.turns import Turns
 from canter.errors import EnvError, InputError
 from canter.seeds import spawn
 from canter.spaces.group import Group
@@ -55,7 +56,8 @@ class Shard:
                 unless_built.callback(simulator.close)
                 for name, value in attributes.items():
                     simulator.set_attr(name, value)
-                kind = Team if is_team(simulator.env) else Solo
+                env = simulator.env
+                kind = Turns if is_turn_based(env) else Team if is_team(env) else Solo
                 copy = kind(simulator, i, spawn(seed, i))
                 if self.board is None:
                     self.board = Board(copy.groups, self._plan.num_envs, self._allocate)

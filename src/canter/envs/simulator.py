@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from canter.envs import plan as plans
-from canter.envs.plan import OLD_API, Plan, layers
+from canter.envs.plan import OLD_API, Plan, is_turn_based, layers
 from canter.envs.randomness import Globals, generators_named, get_state, is_generator, set_state
 from canter.errors import InputError
 from canter.seeds import spawn
@@ -68,6 +68,7 @@ class Simulator:
         except BaseException:
             self.close()
             raise
+        self._turn_based = is_turn_based(self.env)
         classes: list[Any] = [type(layer) for layer in layers(self.env)]
         named = set[str]().union(*map(generators_named, classes))
         self._samples = "spaces" in named
@@ -85,15 +86,20 @@ class Simulator:
         kwargs: dict[str, Any] = {} if seed is None else {"seed": seed}
         if options or self.plan.reset_options is not None:
             kwargs["options"] = deepcopy(self.plan.reset_options or {}) | options
-        if self.globals.swapped:
-            result = self.globals.run(self.env.reset, **kwargs)
-        else:
-            result = self.env.reset(**kwargs)
+        result = self.run(self.env.reset, **kwargs)
+        if self._turn_based:
+            result = None, self.env.infos
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(OLD_API.format("its `reset` doesn't return `(obs, info)`"))
         if seed is not None:
             self._find_generators()
         return result
+
+    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call what calls the environment, on the copy's own global random state if it has one."""
+        if self.globals.swapped:
+            return self.globals.run(function, *args, **kwargs)
+        return function(*args, **kwargs)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.globals.run(plans.call, self.env, name, args, kwargs)

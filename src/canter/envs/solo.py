@@ -8,6 +8,7 @@ from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.board import Seat
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
+from canter.envs.grouping import refuse_groups
 from canter.envs.info import Tally, pick
 from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
 from canter.envs.observations import LARGEST, check_dropped, read_reward, usable_observations
@@ -29,6 +30,7 @@ class Solo(Copy):
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
         env, dropped = simulator.env, simulator.plan.drop_observations
+        refuse_groups(simulator.plan)
         check_dropped([env.observation_space], dropped)
         observations = usable_observations(env.observation_space, dropped, simulator.plan.max_items)
         actions = usable_actions(env.action_space)
@@ -43,6 +45,7 @@ class Solo(Copy):
                 (SOLO,),
                 masked,
                 read_parameter_mask(attribute(env, "parameter_mask")),
+                privileged_space=self._state.space if self._state else None,
             )
         }
 
@@ -60,6 +63,8 @@ class Solo(Copy):
         ):
             reward = read_reward(reward)
         seat.write_next_obs(obs)
+        if self._state:
+            self._show_state([seat.next_view])
         ended = terminated or truncated
         if self._find_mask:
             seat.write_mask(seat.next_view, self._find_mask(obs, info), not ended)
@@ -99,6 +104,8 @@ class Solo(Copy):
     def _begin(self, obs: Any, info: Any) -> None:
         seat = self._seat
         seat.write_obs(obs)
+        if self._state:
+            self._show_state([seat.view])
         if self._find_mask:
             seat.write_mask(seat.view, self._find_mask(obs, info), True)
         seat.first[0] = seat.alive[0] = True

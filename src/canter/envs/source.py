@@ -25,10 +25,6 @@ _GYMNASIUM_EXTRAS = {
 }
 _ATARI_ID = re.compile(r"ALE/|\w+(NoFrameskip|Deterministic)-v\d")
 _PETTINGZOO_ID = re.compile(r"(atari|butterfly|classic|mpe|sisl)/")
-TURN_BASED = (
-    "{} is turn-based (PettingZoo's AEC interface), and Canter runs only parallel environments. "
-    "If its agents can all move at once, use its `parallel_env`."
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,12 +149,12 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
         import pettingzoo
 
         name = re.sub(r"_v(?=\d+$)", "-v", text)
-        if name in pettingzoo.parallel_registry:
-            entry = pettingzoo.parallel_registry[name]
-            return Source(name, factories=(functools.partial(_make_pettingzoo, entry),))
-        if name in pettingzoo.aec_registry:
-            raise InputError(TURN_BASED.format(text))
-        known += pettingzoo.parallel_registry
+        registries = {"parallel": pettingzoo.parallel_registry, "aec": pettingzoo.aec_registry}
+        for kind, registry in registries.items():
+            if name in registry:
+                factory = functools.partial(_make_pettingzoo, kind, registry[name])
+                return Source(name, factories=(factory,))
+            known += registry
     if text.startswith("mpe/") and not importlib.util.find_spec("mpe2"):
         raise InputError(f"{text} needs the package mpe2: pip install mpe2")
     raise InputError(
@@ -198,12 +194,12 @@ def _make_gymnasium(entry: Any, /, **kwargs: Any) -> Any:
     return gymnasium.make(entry, **kwargs)
 
 
-def _make_pettingzoo(entry: Any, /, **kwargs: Any) -> Any:
+def _make_pettingzoo(kind: Any, entry: Any, /, **kwargs: Any) -> Any:
     import pettingzoo
     from pettingzoo.env_registry.exceptions import FailedToImport
 
     try:
-        return pettingzoo.make("parallel", entry, **kwargs)
+        return pettingzoo.make(kind, entry, **kwargs)
     except FailedToImport as error:
         raise InputError(f"{error} The cause: {error.__cause__}") from None
 

@@ -51,6 +51,8 @@ class EnvSpec(Settings):
     """How many copies run side by side; by default the algorithm chooses."""
     episode_ends: Literal["all", "any", "group"] = "all"
     """With several agents and no root flag: whose end resets a copy."""
+    groups: dict[str, tuple[str | int, ...]] | Literal["separate"] | None = None
+    """Which agents share a policy: `{name: [agents]}`, or `separate` for one each."""
     atari: bool | AtariSpec | None = None
     """Atari's preprocessing: `false`, `true` or its settings; by default, on for ale-py's ids."""
     wrappers: tuple[WrapperSpec, ...] = ()

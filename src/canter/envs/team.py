@@ -1,25 +1,20 @@
 """A copy with several agents, who may leave and join, and whose ends may nest."""
 
-import contextlib
-import statistics
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from canter.envs.board import Seat
 from canter.envs.contract import ROOT, Episode
-from canter.envs.copies import Copy
-from canter.envs.grouping import declared_groups, find_groups
-from canter.envs.info import Tally, pick
+from canter.envs.grouping import declared_groups
 from canter.envs.masks import mask_in, refuse_late_mask
-from canter.envs.observations import read_reward
-from canter.envs.plan import OLD_API, attribute
+from canter.envs.plan import OLD_API
+from canter.envs.several import Several, naming
 from canter.envs.simulator import Simulator
-from canter.errors import EnvError, InputError
+from canter.errors import InputError
 
 
-class Team(Copy):
+class Team(Several):
     """A PettingZoo parallel environment."""
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
@@ -30,15 +25,10 @@ class Team(Copy):
                 '[agents]}` and accepts `reset(options={"group": name})`. Use `all` or `any`.'
             )
         super().__init__(simulator, index, seed)
-        self._masks_method = attribute(env, "action_masks")
-        in_info = any(mask_in(info) is not None for info in self._first[1].values())
-        masked = in_info or callable(self._masks_method)
-        self.groups = find_groups(env, plan, masked)
-        self._picked: dict[str, Any] = {}
-        self._steps: dict[str, int] = {}
-        self._totals: dict[Any, float] = {}
-        self._tallies: dict[Any, Tally] = {}
-        self._shared_tallies: dict[str, Tally] = {}
+        own = {name: group.agents for name, group in self.groups.items()}
+        own = own if plan.groups is None else dict(declared_groups(env) or {})
+        self._flag_above = {str(x): str(name) for name, agents in own.items() for x in agents}
+        """The key of each agent's group in the environment's flags, which no spec renames."""
 
     def step(self) -> list[Episode] | None:
         seats = self._seats
@@ -60,12 +50,15 @@ class Team(Copy):
         masks = self._masks(obs, infos)
         going_on = {x for x in staying - done if seats[x].group_name not in ending}
         for agent, seat in seats.items():
-            with _naming(agent):
+            with naming(agent):
                 seen = obs if seat.alive[0] else {}
                 self._write_next_view(agent, seen, masks, agent in going_on)
+        self._show_state(seat.next_view for seat in seats.values())
         for agent, seat in seats.items():
             acted, name = seat.alive[0], seat.group_name
-            above = (ROOT if rooted else name) if name in ending else agent
+            above = agent
+            if name in ending:
+                above = ROOT if rooted else self._flag_above.get(str(agent), agent)
             seat.reward[0] = self._rewards.get(agent, 0.0) if acted else 0.0
             seat.terminated[0] = acted and (agent in terminated or above in terminated)
             seat.truncated[0] = acted and agent not in going_on and not seat.terminated[0]
@@ -77,12 +70,11 @@ class Team(Copy):
                     now[:] = then
             elif seat.group_name not in ending:
                 self._enter(agent, obs, masks, agent in staying)
+                if self._state:
+                    self._state.show(seat.view)
 
         self.board.resets[self.index] = [*(name in ending for name in self.groups), whole]
-        self._picked = {
-            key: {str(x): pick(infos[x], key) for x in seats if x in infos}
-            for key in self.simulator.plan.info_keys
-        }
+        self._pick(infos)
         if whole:
             episode = self.episode()
             self._begin(*self._reset(None))
@@ -91,17 +83,6 @@ class Team(Copy):
         for name in ending:
             self._begin(*self.simulator.reset(group=name), only=name)
         return episodes
-
-    def pick_info(self, key: str) -> Any:
-        return self._picked.get(key)
-
-    def _note_flags(self, *both: Mapping[Any, Any]) -> list[set[Any]]:
-        """Write the flags to the board as they were given, and return the keys that are up."""
-        keys = self._flag_keys
-        raised = [{key for key, flag in flags.items() if flag} for flags in both]
-        self.board.flags[self.index] = [[key in up for key in keys] for up in raised]
-        self.board.flagged[self.index] |= [key in both[0] or key in both[1] for key in keys]
-        return raised
 
     def _decide(
         self, given: set[Any], done: set[Any], actors: list[Any], staying: set[Any]
@@ -116,48 +97,16 @@ class Team(Copy):
             over = {x for x in self.groups if (x in done if x in given else x not in present)}
             return False, [name for name in self.groups if name in over or name in late]
         elif mode == "any":
-            whole = not staying.issuperset(actors) or not done.isdisjoint(self.groups)
+            whole = not staying.issuperset(actors) or bool(done & {*self._flag_above.values()})
         else:
             whole = not staying
         return (True, self.groups) if whole or late else (False, ())
-
-    def _count(self, actors: list[Any], rewards: Mapping[Any, Any], infos: Any) -> None:
-        self._rewards = {}
-        for agent in self._seats:
-            if agent in rewards or agent in actors:
-                with _naming(agent):
-                    self._rewards[agent] = reward = read_reward(rewards.get(agent, 0.0))
-                if reward or agent in actors:
-                    self._totals[agent] = self._totals.get(agent, 0.0) + reward
-        for key, info in infos.items():
-            if key not in self._seats:
-                for tally in self._shared_tallies.values():
-                    tally.add(info if key == ROOT else {key: info})
-            elif info:
-                self._tallies.setdefault(key, Tally()).add(info)
-        self._steps = {name: steps + 1 for name, steps in self._steps.items()}
-        self._score[0] = statistics.fmean(self._totals.values() or [0.0])
-        self._length[0] = max(self._steps.values())
-
-    def episode(self, group: str | None = None) -> Episode:
-        agents = [x for x, seat in self._seats.items() if group in (None, seat.group_name)]
-        each = [self._tallies[agent].totals() for agent in agents if agent in self._tallies]
-        keys = dict.fromkeys(key for totals in each for key in totals)
-        info = {key: statistics.fmean(x[key] for x in each if key in x) for key in keys}
-        name = group or next(iter(self.groups))
-        info |= self._shared_tallies[name].totals()
-        totals = [self._totals[agent] for agent in agents if agent in self._totals]
-        return Episode(
-            self.index, statistics.fmean(totals or [0.0]), self._steps[name], info, group=group
-        )
 
     def _list(self, obs: Mapping[Any, Any], done: Collection[Any]) -> list[Any]:
         """Note and return the agents from whom the environment expects an action."""
         listed = getattr(self.simulator.env, "agents", None)
         self._listed = [x for x in obs if x not in done] if listed is None else list(listed)
-        for agent in self._listed:
-            if agent not in self._seats:
-                raise EnvError(f"The agent {agent!r} is not one of its possible_agents.")
+        self._check_known(self._listed)
         return self._listed
 
     def _masks(self, obs: Mapping[Any, Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -185,36 +134,17 @@ class Team(Copy):
         seat = self._seats[agent]
         seat.first[0] = seat.alive[0] = present
         if present:
-            with _naming(agent):
+            with naming(agent):
                 seat.write_obs(obs[agent])
                 if seat.group.masked:
                     seat.write_mask(seat.view, masks.get(agent), agent in masks)
         else:
             seat.clear()
 
-    def _take_seats(self) -> None:
-        agents = {str(agent): agent for agent in self.simulator.env.possible_agents}
-        self._seats = {
-            agents[agent]: Seat(self.board, name, self.index, place)
-            for name, group in self.groups.items()
-            for place, agent in enumerate(group.agents)
-        }
-        self._flag_keys = [agents.get(key, key) for key in self.board.flag_keys]
-        self.board.flagged[self.index, : len(agents)] = True
-
     def _begin(self, obs: Any, info: Any, only: str | None = None) -> None:
         listed, masks = self._list(obs, ()), self._masks(obs, info)
         for agent, seat in self._seats.items():
-            if only in (None, name := seat.group_name):
+            if only in (None, seat.group_name):
                 self._enter(agent, obs, masks, agent in listed and agent in obs)
-                self._totals.pop(agent, None)
-                self._tallies.pop(agent, None)
-                self._steps[name], self._shared_tallies[name] = 0, Tally()
-
-
-@contextlib.contextmanager
-def _naming(agent: Any) -> Iterator[None]:
-    try:
-        yield
-    except EnvError as error:
-        raise EnvError(f"For the agent {agent!r}: {error}") from None
+        self._show_state(seat.view for seat in self._seats.values())
+        self._start_counting(only)

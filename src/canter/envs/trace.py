@@ -47,7 +47,8 @@ def replay(envs: Envs, seed: np.random.SeedSequence, steps: int, rows: int | Non
         moment = []
         for frame in envs.frames.values():
             outcome = frame.reward, frame.next_view, frame.terminated, frame.truncated
-            for tree, where in ((frame.view, frame.alive), (outcome, frame.acted)):
+            told = frame.acted | frame.terminated | frame.truncated | (frame.reward != 0)
+            for tree, where in ((frame.view, frame.turn), (outcome, told)):
                 moment += [x[:rows][where[:rows]].tobytes() for x in tree_leaves(tree)]
         trace.append(hash(tuple(moment)))
     return trace

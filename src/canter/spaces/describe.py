@@ -9,20 +9,26 @@ from canter.spaces.group import Group
 
 
 def describe_group(group: Group) -> dict[str, Any]:
+    state = group.privileged_space
     return {
         "observation_space": _describe(group.observation_space),
         "action_space": _describe(group.action_space),
         "agents": list(group.agents),
         "masked": group.masked,
+        "turn_based": group.turn_based,
+        "privileged_space": None if state is None else _describe(state),
     }
 
 
 def rebuild_group(description: dict[str, Any]) -> Group:
+    state = description["privileged_space"]
     return Group(
         _rebuild(description["observation_space"]),
         _rebuild(description["action_space"]),
         tuple(description["agents"]),
         description["masked"],
+        turn_based=description["turn_based"],
+        privileged_space=None if state is None else _rebuild(state),
     )
 
 

@@ -21,6 +21,10 @@ class Group:
     """Whether views carry a mask of legal actions."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """The environment's attribute of that name: which parameters each choice uses."""
+    turn_based: bool = False
+    """One agent moves at each step, and the others' actions aren't read."""
+    privileged_space: Space | None = None
+    """That of the environment's `state()`, if views carry it."""
 
 
 def is_solo(groups: Mapping[str, Group]) -> bool:
