@@ -1,6 +1,7 @@
 """Environments with known answers for training, and short ways to train on them."""
 
 import json
+from types import SimpleNamespace
 from typing import ClassVar, Literal
 
 import gymnasium
@@ -72,8 +73,10 @@ def spy_on(env, out, algorithm=None, **settings):
 
 def targets(rollout, value, **settings):
     """Return PPO's training rows under a critic that is the function `value` of observations."""
-    critic = type("Critic", (), {"value": staticmethod(lambda view: jnp.asarray(value(view.obs)))})
-    return canter.PPO(**settings).prepare(type("State", (), {"policy": critic}), rollout)
+    critic = SimpleNamespace(
+        torso=lambda view, memory: (view.obs, memory), value=lambda obs: jnp.float32(value(obs))
+    )
+    return canter.PPO(**settings).prepare(SimpleNamespace(policy=critic), rollout)
 
 
 class Rooms(gymnasium.Env):

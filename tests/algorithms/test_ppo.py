@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 
 from canter.algorithms.algorithm import Plan
 from canter.algorithms.losses import clipped_surrogate, standardize
+from canter.algorithms.on_policy import Rows
 from canter.algorithms.optimizer import Optimizer
-from canter.algorithms.ppo import PPO, Rows
+from canter.algorithms.ppo import PPO
 from canter.errors import InputError
 from canter.spaces.actions import Action
 from canter.spaces.group import Group
@@ -29,21 +30,23 @@ def build(actions, attribute=None, **settings):
     """Return PPO with linear networks, and its first state."""
     ppo = PPO(network={"hidden": []}, **settings)
     agent = Agent(Group(OBSERVATIONS, actions, parameter_mask=attribute), ppo, ())
+    ppo = ppo.resolve(agent.spaces, False, 1)
     return ppo, jax.jit(lambda: ppo.init(agent.spaces, Optimizer(), KEY))()
 
 
 def rows_of(choices, parameters=0, log_prob=-1.0, advantage=(1, -1), target=(1, 3), acted=(1, 1)):
     action = Action(np.int32(choices)[:, None], np.float32([[0.3], [-0.7]]).repeat(parameters, 1))
-    numbers = (np.float32(np.broadcast_to(x, 2)) for x in (log_prob, advantage, target))
-    return Rows(View(np.eye(2, dtype=np.float32)), action, *numbers, np.bool_(acted))
+    log_prob, *targets = (np.float32(np.broadcast_to(x, 2)) for x in (log_prob, advantage, target))
+    view = View(np.eye(2, dtype=np.float32))
+    return Rows(view, np.zeros(2, bool), None, action, log_prob, np.bool_(acted), *targets)
 
 
 def test_the_loss_has_its_hand_worked_value():
-    ppo, state = build(CHOICE, value_weight=0.5, entropy_weight=0.1)
+    ppo, state = build(CHOICE, value_weight=0.5, entropy_weight=0.1, clip=0.3)
     uniform = jax.tree.map(np.zeros_like, state.policy)
     # The ratios are 2 and 1.25, and the advantages standardise to 1 and -1.
     rows = rows_of([0, 1], log_prob=np.log([0.25, 0.4]), advantage=[7, 3])
-    loss, metrics = jax.jit(ppo.loss)(uniform, rows, 0.3)
+    loss, metrics = jax.jit(ppo.loss)(uniform, rows, 0.0)
     assert jax.tree.map(float, metrics) == pytest.approx(
         {
             "policy_loss": (-1.3 + 1.25) / 2,
@@ -82,8 +85,8 @@ def test_standardising_reads_only_the_rows_that_count():
     ids=["inferred", "inferred in a Dict", "spec", "attribute", "spec over attribute", "all ones"],
 )
 def test_only_the_parameters_that_a_choice_uses_get_a_gradient(actions, attribute, setting, used):
-    ppo, state = build(actions, attribute, parameter_mask=setting, entropy_weight=0.1)
-    gradient = jax.jit(jax.grad(lambda policy, rows: ppo.loss(policy, rows, 1e3)[0]))
+    ppo, state = build(actions, attribute, parameter_mask=setting, entropy_weight=0.1, clip=1e3)
+    gradient = jax.jit(jax.grad(lambda policy, rows: ppo.loss(policy, rows, 0.0)[0]))
     for choice in (0, 1):
         found = gradient(state.policy, rows_of([choice, choice], parameters=3))
         layer = found.actor.layers[-1]

@@ -8,9 +8,38 @@ import canter
 from canter.algorithms.names import ALGORITHMS
 from tests.probes import LEARN, Rooms
 
-# An algorithm that isn't listed here gets its defaults and a discrete action.
-ACTIONS = {}
-SETTINGS = {"ppo": LEARN}
+_REPLAY = {
+    "network": {"hidden": [32]},
+    "learning_rate": 0.005,
+    "final_learning_rate_fraction": 0.0,
+    "minibatch_size": 64,
+    "updates_per_step": 0.25,
+}
+_VALUES = {
+    "network": {"hidden": [32]},
+    "learning_rate": 0.01,
+    "rollout_steps": 8,
+    "minibatch_size": 32,
+}
+_GRADIENT = {key: x for key, x in LEARN.items() if "clip" not in key}
+# Steps that explore would lower a return over several steps, which is no fault of the code.
+_TARGETS = _REPLAY | {"tau": 0.1, "n_steps": 1}
+ACTIONS = {"pdqn": "hybrid", "sac": "hybrid"} | dict.fromkeys(
+    ("td3", "ddpg", "crossq"), "continuous"
+)
+SETTINGS = {
+    "ppo": LEARN,
+    "a2c": _GRADIENT,
+    "reinforce": _GRADIENT | {"gae_lambda": 1.0},
+    "sarsa": _VALUES,
+    "pqn": _VALUES,
+    "dqn": _TARGETS | {"n_steps": 3},
+    "pdqn": _TARGETS,
+    "sac": _TARGETS | {"initial_temperature": 1e-4},
+    "td3": _TARGETS,
+    "ddpg": _TARGETS,
+    "crossq": _REPLAY | {"n_steps": 1, "initial_temperature": 1e-4},
+}
 
 
 def learn(cls, name):

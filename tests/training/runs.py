@@ -18,7 +18,16 @@ from tests.training.simulators import wait_for
 
 SIMULATORS = "tests.training.simulators"
 COMMAND = [sys.executable, "-m", "canter"]
-_SMALL = {"rollout_steps": 8, "minibatch_size": 16, "epochs": 2, "network": {"hidden": [8]}}
+_SMALL = {
+    "rollout_steps": 8,
+    "minibatch_size": 16,
+    "epochs": 2,
+    "network": {"hidden": [8]},
+    # Replay wraps round within a run of 256 steps.
+    "replay_size": 160,
+    "warm_up_steps": 40,
+    "updates_per_step": 0.125,
+}
 
 
 def small(env=f"{SIMULATORS}:Cued", name="ppo", **changes):

@@ -31,6 +31,11 @@ PROBLEMS = {
     "stepped": [{"id": x} | TRIPWIRE for x in ("CartPole-v1", "Pendulum-v1", "canter/Moving-v0")],
     "compiled": ["canter/CartPole-v1", "canter/Pendulum-v1", "canter/Moving-v0"],
 }
+FEATURES = {
+    ("dqn", "stepped"): {"prioritized": True, "network": {"memory": "lstm", "memory_steps": 4}},
+    ("a2c", "stepped"): {"self_imitation": True, "network": {"memory": "gru", "memory_steps": 4}},
+    ("td3", "stepped"): {"noise_steps": 5},
+}
 DECAYING = {"learning_rate": 0.01, "final_learning_rate_fraction": 0.2}
 
 
@@ -58,12 +63,14 @@ def finished(finished_once):
     return finished_once
 
 
-@pytest.mark.parametrize("source", PROBLEMS)
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALGORITHMS)],
+)
 def test_an_interrupted_run_resumes_in_a_new_process_as_if_never_stopped(name, source):
     for env in PROBLEMS[source]:  # The first kind of action that the algorithm takes.
         with contextlib.suppress(canter.InputError):
-            spec = small(env, name, steps=256)
+            spec = small(env, name, steps=256, algorithm=FEATURES.get((name, source), {}))
             train(spec, "whole")
             break
     # A compiled collection is one call, so only a stepped one can be cut in the middle.

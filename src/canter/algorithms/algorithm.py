@@ -1,14 +1,18 @@
 """What an algorithm is: frozen settings with a few pure functions."""
 
 import abc
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from jax import Array
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from canter.algorithms.optimizer import Optimizer
+from canter.algorithms.optimizer import Moments, Optimizer
+from canter.algorithms.schedules import linear
 from canter.errors import InputError
-from canter.nets.mlp import Network
+from canter.nets.encoder import pictures
+from canter.nets.memory import blank_memory
+from canter.nets.network import Network
 from canter.nets.spaces import Spaces
 from canter.settings import Settings
 from canter.spaces.actions import Action
@@ -16,6 +20,10 @@ from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Tree
 
 Metrics = dict[str, Array]
+Weights = TypeVar("Weights")
+
+ERRORS = "errors"
+"""Among the metrics of a replayed minibatch: each row's error, from which its priority is made."""
 
 
 class State(NamedTuple):
@@ -39,12 +47,26 @@ class Budget(NamedTuple):
     steps: int
 
 
+class ReplayPlan(NamedTuple):
+    """What to keep, and how much of it to draw."""
+
+    capacity: int
+    updates_per_step: float
+    warm_up_steps: int = 0
+    n_steps: int = 1
+    burn_in: int = 0
+    exponents: tuple[float, float] | None = None
+    """To prioritise: that of the errors, and that of the importance weights at the start."""
+    between_episodes: bool = False
+
+
 class Plan(NamedTuple):
-    """How the loop turns experience into calls of `learn`."""
+    """How the loop turns experience into calls of `learn`: first `epochs`, then `replay`."""
 
     rollout_steps: int
     minibatch_size: int
     epochs: int
+    replay: ReplayPlan | None = None
 
     def minibatches(self, rows: int) -> int:
         """Return how many one epoch has. Left-over rows widen them, rather than make a tiny one."""
@@ -54,6 +76,16 @@ class Plan(NamedTuple):
 class Algorithm(Settings, abc.ABC):
     """The functions are compiled, and in them each float setting is a traced value."""
 
+    USUAL: ClassVar[dict[str, Any]] = {}
+    """This algorithm's own defaults for settings that it inherits."""
+    FIXED: ClassVar[tuple[str, ...]] = ("name", "network", "rollout_steps", "parameter_mask")
+    """The settings that shape a checkpoint's arrays, which no resume may change."""
+    METRICS: ClassVar[dict[str, str]] = {
+        "gradient_norm": "Before it is clipped to `max_gradient_norm`.",
+        "learning_rate": "The schedule's present value.",
+    }
+    """How to read each metric."""
+
     name: str
     """Which algorithm."""
     network: Network = Network()
@@ -62,14 +94,49 @@ class Algorithm(Settings, abc.ABC):
     """The discount of a reward for each step that it lies ahead."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """For a hybrid action, `[k][m]` is 1 where choice k uses parameter m."""
+    rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
+    """Steps of each copy in one collection; by default from the number of copies."""
+    minibatch_size: int | None = Field(None, ge=1, le=100_000_000)
+    """Steps in one update; by default from the problem."""
+    learning_rate: float | None = Field(None, gt=0)
+    """Adam's step size at the start; by default from the network."""
+    final_learning_rate_fraction: float = Field(0.05, ge=0, le=1)
+    """The share of the step size that is left at the end of the schedule, or 1% if that is more."""
+    max_gradient_norm: float | None = Field(0.5, gt=0)
+    """A longer gradient is shortened to this."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_usual(cls, values: Any) -> Any:
+        return cls.USUAL | dict(values) if isinstance(values, Mapping) else values
 
     @abc.abstractmethod
     def budget(self, compiled: bool) -> Budget:
         """Return the default size of a run, on a JAX task if `compiled`."""
 
+    @abc.abstractmethod
+    def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
+        """Return the settings that follow from the problem, or refuse it with an `InputError`."""
+
     def resolve(self, spaces: Spaces, compiled: bool, num_envs: int) -> Self:
-        """Fill in the settings that follow from the problem, or refuse it with an `InputError`."""
-        return self
+        """Return this algorithm with `defaults` wherever it has `None`."""
+        usual = self.defaults(spaces, compiled, num_envs)
+        unset = {key: value for key, value in usual.items() if getattr(self, key) is None}
+        return self.replace(**unset, network=self.network.over(usual["network"]))
+
+    def sees_pixels(self, spaces: Spaces) -> bool:
+        """Say whether the encoder is a deep convolutional one, which has defaults of its own."""
+        kinds = {
+            self.network.encoder or x.usual_encoder for x in pictures(spaces.observation).values()
+        }
+        return not kinds.isdisjoint({"nature", "impala"})
+
+    def search_space(self) -> dict[str, Any]:
+        """Return what `canter search` tries where a spec has no `space`."""
+        return {
+            "learning_rate": {"loguniform": [1e-4, 1e-2]},
+            "gamma": {"choice": [0.9, 0.98, 0.99, 0.995, 0.999]},
+        }
 
     @abc.abstractmethod
     def plan(self) -> Plan:
@@ -81,7 +148,7 @@ class Algorithm(Settings, abc.ABC):
 
     def init_memory(self, spaces: Spaces) -> Tree:
         """Return what one agent remembers as its episode starts."""
-        return None
+        return blank_memory(self.network) or None
 
     @abc.abstractmethod
     def act(self, policy: Any, view: View, memory: Tree, key: Array, sample: bool) -> Decision:
@@ -96,6 +163,23 @@ class Algorithm(Settings, abc.ABC):
         self, state: State, rows: Any, optimizer: Optimizer, progress: Array, key: Array
     ) -> tuple[State, Metrics]:
         """Take one step on a minibatch. `progress` runs from 0 to 1 over the schedules' horizon."""
+
+    def descend(
+        self,
+        optimizer: Optimizer,
+        weights: Weights,
+        gradients: Weights,
+        moments: Moments,
+        progress: Array,
+    ) -> tuple[Weights, Moments, Metrics]:
+        """Take the optimiser's step, at the schedule's rate."""
+        assert self.learning_rate is not None, "`resolve` fills it in"
+        rate = linear(self.learning_rate, self.final_learning_rate_fraction, progress)
+        weights, moments, norm = optimizer.step(
+            weights, gradients, moments, rate, self.max_gradient_norm
+        )
+        metrics = {"learning_rate": rate} | ({} if norm is None else {"gradient_norm": norm})
+        return weights, moments, metrics
 
     def probabilities(self, policy: Any, view: View, memory: Tree) -> Array:
         """Return the probability of each discrete option, laid out as a mask is."""

@@ -3,11 +3,54 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from canter.algorithms.a2c import A2C
 from canter.algorithms.algorithm import Algorithm
+from canter.algorithms.crossq import CrossQ
+from canter.algorithms.ddpg import DDPG
+from canter.algorithms.dqn import DQN
+from canter.algorithms.pdqn import PDQN
 from canter.algorithms.ppo import PPO
+from canter.algorithms.pqn import PQN
+from canter.algorithms.reinforce import Reinforce
+from canter.algorithms.sac import SAC
+from canter.algorithms.sarsa import SARSA
+from canter.algorithms.td3 import TD3
 from canter.errors import InputError, nearest
+from canter.settings import Settings
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO}
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    "ppo": PPO,
+    "a2c": A2C,
+    "reinforce": Reinforce,
+    "sarsa": SARSA,
+    "pqn": PQN,
+    "dqn": DQN,
+    "pdqn": PDQN,
+    "sac": SAC,
+    "td3": TD3,
+    "ddpg": DDPG,
+    "crossq": CrossQ,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "rainbow": {
+        "name": "dqn",
+        "prioritized": True,
+        "noisy": True,
+        "distribution": "categorical",
+        "final_epsilon": 0.0,
+        "exploration_fraction": 0.0,
+    },
+    "r2d2": {"name": "dqn", "prioritized": True, "n_steps": 5, "network": {"memory": "lstm"}},
+    "mpdqn": {"name": "pdqn", "multi_pass": True},
+    "tqc": {"name": "sac", "quantiles": 25},
+    "droq": {
+        "name": "sac",
+        "critic_dropout": 0.01,
+        "updates_per_step": 4.0,
+        "actor_every_updates": 4,
+    },
+}
+"""Variants that are only settings."""
 DEFAULT = "ppo"
 
 
@@ -17,16 +60,29 @@ def parse_algorithm(value: Any, parts: Sequence[type] = ()) -> Algorithm:
         value = value.model_validate({})
     if isinstance(value, Algorithm):
         # Under a built-in name, a subclass would be loaded and resumed as its parent.
-        if ALGORITHMS.get(value.name, type(value)) is not type(value):
+        if ALGORITHMS.get(value.name, type(value)) is not type(value) or value.name in PRESETS:
             raise InputError(f"{type(value).__name__} needs a `name` other than {value.name!r}.")
         return value
     settings = dict(value) if isinstance(value, Mapping) else {"name": value}
     name = str(settings.pop("name", None) or DEFAULT)
+    if name in PRESETS:
+        return parse_algorithm(_over(PRESETS[name], settings), parts)
     own = (part for part in parts if issubclass(part, Algorithm))
     known = ALGORITHMS | {part.model_fields["name"].default: part for part in own}
     if name not in known:
+        names = [*known, *PRESETS]
         raise InputError(
-            f"There is no algorithm {name!r}.{nearest(name, known)} The algorithms are: "
-            f"{', '.join(known)}. From Python, give a class of your own in `parts`."
+            f"There is no algorithm {name!r}.{nearest(name, names)} The algorithms are: "
+            f"{', '.join(names)}. From Python, give a class of your own in `parts`."
         )
-    return known[name].model_validate(settings)
+    return known[name].model_validate(settings, context=parts)
+
+
+def _over(preset: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """A user's `network` changes the preset's, rather than replacing it."""
+    network = settings.get("network", {})
+    if isinstance(network, Settings):
+        network = {key: getattr(network, key) for key in network.model_fields_set}
+    if isinstance(network, Mapping):
+        network = preset.get("network", {}) | dict(network)
+    return preset | settings | {"network": network}

@@ -33,11 +33,13 @@ class Optimizer:
         gradients: Weights,
         moments: Moments,
         learning_rate: Array | float,
-        max_norm: Array | float,
-    ) -> tuple[Weights, Moments, Array]:
-        """Return the new weights and moments, and the gradient's norm before clipping."""
-        norm = optax.tree.norm(gradients)
-        gradients = optax.tree.scale(max_norm / jnp.maximum(norm, max_norm), gradients)
+        max_norm: Array | float | None = None,
+    ) -> tuple[Weights, Moments, Array | None]:
+        """Return the new weights and moments and, if it is clipped, the gradient's norm before."""
+        norm = None
+        if max_norm is not None:
+            norm = optax.tree.norm(gradients)
+            gradients = optax.tree.scale(max_norm / jnp.maximum(norm, max_norm), gradients)
         direction, adam = self._adam.update(gradients, optax.ScaleByAdamState(*moments))
         weights = jax.tree.map(lambda w, d: w - learning_rate * d, weights, direction)
         return weights, Moments(*adam), norm

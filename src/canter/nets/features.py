@@ -1,4 +1,4 @@
-"""An observation of any space as one vector."""
+"""An observation of any space as one vector, with no weights."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,16 +15,21 @@ def count_features(space: Space) -> int:
 
 def features(space: Space, obs: Tree) -> Array:
     """Return `float[..., count_features(space)]`: categories one-hot, and bytes in [0, 1]."""
-    return jnp.concatenate([_flatten(leaf, at(obs, leaf.path)) for leaf in leaves(space)], -1)
+    return jnp.concatenate([flatten(leaf, at(obs, leaf.path)) for leaf in leaves(space)], -1)
 
 
-def _flatten(leaf: Leaf, x: Array) -> Array:
+def flatten(leaf: Leaf, x: Array) -> Array:
     x = x.reshape(*x.shape[: x.ndim - len(leaf.shape)], leaf.size)
     found = categories(leaf.space)
-    if found is not None and not isinstance(leaf.space, spaces.MultiBinary):
-        counts, starts = found
-        values = np.concatenate([start + np.arange(n) for n, start in zip(*found, strict=True)])
-        x = (x if len(starts) == 1 else x[..., np.arange(leaf.size).repeat(counts)]) == values
-    elif leaf.space.dtype == np.uint8:
+    if found is None or isinstance(leaf.space, spaces.MultiBinary):
+        return as_numbers(leaf, x)
+    counts, starts = found
+    values = np.concatenate([start + np.arange(n) for n, start in zip(*found, strict=True)])
+    x = x if len(starts) == 1 else x[..., np.arange(leaf.size).repeat(counts)]
+    return (x == values).astype(jnp.float32)
+
+
+def as_numbers(leaf: Leaf, x: Array) -> Array:
+    if leaf.space.dtype == np.uint8:
         return x.astype(jnp.float32) / max(1, int(leaf.space.high.max()))
     return x.astype(jnp.float32)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gymnasium import Space
 
+from canter.nets.options import Options
 from canter.spaces.actions import ActionCodec
 
 
@@ -16,3 +17,8 @@ class Spaces:
 
     observation: Space
     action: ActionCodec
+
+    @property
+    def options(self) -> Options:
+        """The outputs of a Q-function. An action with no choice has one."""
+        return Options(self.action.choice_sizes or (1,))

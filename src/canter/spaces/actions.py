@@ -46,6 +46,12 @@ class ActionCodec:
     def layout(self) -> tuple[tuple[int, ...], int]:
         return self.choice_sizes, self.num_parameters
 
+    @property
+    def bounded(self) -> bool:
+        """Whether parameters from -1 to 1 reach every action."""
+        boxes = (leaf.space for leaf in leaves(self.space) if isinstance(leaf.space, spaces.Box))
+        return all(_has_bounds(box).all() for box in boxes)
+
     def decode(self, xp: ModuleType, action: Action) -> Tree:
         """Return the space's own action, inside its bounds."""
         batch = action.choices.shape[:-1]
@@ -90,17 +96,22 @@ def infer_parameter_mask(space: Space) -> tuple[tuple[int, ...], ...] | None:
     return tuple(map(tuple, rows.tolist()))
 
 
+def _has_bounds(box: spaces.Box) -> np.ndarray:
+    """Return `bool[2, size]`, for the low bounds and the high."""
+    farthest = _FARTHEST_BOUND if box.dtype.kind == "f" else _FARTHEST_WHOLE
+    return np.float64([-np.float64(box.low), box.high]).reshape(2, -1) < farthest
+
+
 def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
     low, high = (bound.ravel().astype(np.float64) for bound in (leaf.space.low, leaf.space.high))
     whole = leaf.space.dtype.kind != "f"
-    farthest = _FARTHEST_WHOLE if whole else _FARTHEST_BOUND
-    has_low, has_high = low > -farthest, high < farthest
+    has_low, has_high = _has_bounds(leaf.space)
     # A missing bound is put 2 from the other one. Half a unit more gives whole ends a full share.
     start = np.where(has_low, low, np.where(has_high, high - 2, -1)) - whole / 2
     end = np.where(has_high, high, np.where(has_low, low + 2, 1)) + whole / 2
     value = np.float32((start + end) / 2) + np.float32((end - start) / 2) * unit
     if whole:
-        value = xp.round(xp.clip(value, -farthest, farthest)).astype(np.int32)
+        value = xp.round(xp.clip(value, -_FARTHEST_WHOLE, _FARTHEST_WHOLE)).astype(np.int32)
         low, high = (np.clip(x, -(2**31), 2**31 - 1).astype(np.int32) for x in (low, high))
         return xp.clip(value, low, high)
     return xp.clip(value, _inward(low, np.inf), _inward(high, -np.inf))

@@ -36,3 +36,26 @@ class Transition(NamedTuple):
     """The agent was there and it was its turn. Other rows are never learnt from."""
     extras: Tree = None
     """What the algorithm noted as it acted, such as the action's log-probability."""
+    memory: Tree = None
+    """What a recurrent policy remembered as it came to `view`."""
+
+
+class Replayed(NamedTuple):
+    """Steps drawn from replay: `[row]`, or with memory `[time, row]`."""
+
+    view: View
+    action: Tree
+    reward: Array
+    """The discounted sum over up to n steps."""
+    discount: Array
+    """What `next_view`'s value is multiplied by: 0 after a termination."""
+    next_view: View
+    """The view after those steps."""
+    counts: Array
+    """The row is to be learnt from. The others hold finite numbers that mean nothing."""
+    weight: Array
+    """`[row]`: the importance weight, which undoes prioritising."""
+    first: Array
+    memory: Tree
+    last: Array
+    """In a sequence, the time of the last step that `reward` holds."""

@@ -1,6 +1,8 @@
 """A group's algorithm and transforms as pure functions of raw experience."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -10,10 +12,12 @@ import numpy as np
 from canter.algorithms.algorithm import Algorithm, Metrics, State
 from canter.algorithms.optimizer import Optimizer
 from canter.nets.spaces import Spaces
+from canter.replay.buffer import ReplayBuffer
 from canter.spaces.actions import Action, ActionCodec, infer_parameter_mask
 from canter.spaces.group import Group
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
+from canter.training.lessons import Replay, learn_from_replay, learn_from_rollout
 from canter.transforms.chain import Chain
 from canter.transforms.normalize import NormalizeRewards
 from canter.transforms.transform import Transform
@@ -46,6 +50,7 @@ class Record(NamedTuple):
 
     action: Action
     extras: Tree
+    memory: Tree
 
 
 class Agent:
@@ -98,40 +103,65 @@ class Agent:
         memory, view = self.observe(weights, memory, view, first)
         decision = self._traced(numbers).act(weights.policy, view, memory.policy, key, sample)
         action = self.chain.act(jnp, self.spaces.action.decode(jnp, decision.action))
-        memory = Memory(memory.transforms, decision.memory)
-        return action, memory, Record(decision.action, decision.extras)
+        before = memory.policy if self.algorithm.network.memory else None
+        record = Record(decision.action, decision.extras, before)
+        return action, Memory(memory.transforms, decision.memory), record
+
+    def buffer(self, num_envs: int) -> ReplayBuffer:
+        plan = self.algorithm.plan()
+        assert plan.replay is not None
+        buffer = ReplayBuffer(
+            plan.replay.capacity,
+            num_envs * len(self.group.agents),
+            plan.replay.n_steps,
+            plan.replay.exponents is not None,
+            self.algorithm.network.sequence_steps,
+            plan.replay.burn_in,
+            self.chain.history(),
+        )
+        return replace(
+            buffer, capacity=max(buffer.capacity, buffer.least_capacity(plan.rollout_steps))
+        )
 
     def update(
         self,
         numbers: Array,
         state: AgentState,
+        replay: Replay | None,
         memory: Tree,
-        rollout: Transition,
+        raw: Transition,
         progress: Array,
         key: Array,
-    ) -> tuple[AgentState, Tree, Metrics]:
-        """Learn from a raw rollout. The transforms' `memory` is taken through it."""
-        algorithm, plan = self._traced(numbers), self.algorithm.plan()
+    ) -> tuple[AgentState, Replay | None, Tree, Metrics, Array]:
+        """Learn from a raw rollout, and count the updates. The transforms' `memory` follows it."""
+        algorithm, (rollout_key, replay_key) = self._traced(numbers), jax.random.split(key)
         statistics, memory, rollout = self._traced_chain(algorithm).process(
-            jnp, state.weights.statistics, memory, rollout, jax.lax.scan
+            jnp, state.weights.statistics, memory, raw, jax.lax.scan
         )
-        start = State(state.weights.policy, state.learner)
-        count = rollout.reward.size
-        rows = algorithm.prepare(start, rollout)
-        rows = jax.tree.map(lambda x: x.reshape(count, *x.shape[3:]), rows)
 
-        def learn(state: State, step: tuple[Array, Array]) -> tuple[State, Metrics]:
-            index, key = step
-            batch = rows if index is None else jax.tree.map(lambda x: x[index], rows)
-            return algorithm.learn(state, batch, self.optimizer, progress, key)
+        def learn(state: State, rows: Tree, key: Array) -> tuple[State, Metrics]:
+            return algorithm.learn(state, rows, self.optimizer, progress, key)
 
-        order_key, learn_key = jax.random.split(key)
-        minibatches = plan.minibatches(count)
-        order = None if minibatches == 1 else _shuffle(order_key, count, minibatches, plan.epochs)
-        keys = jax.random.split(learn_key, plan.epochs * minibatches)
-        (policy, learner), metrics = jax.lax.scan(learn, start, (order, keys))
-        metrics = jax.tree.map(jnp.mean, metrics)
-        return AgentState(Weights(statistics, policy), learner), memory, metrics
+        own, metrics, updates = State(state.weights.policy, state.learner), dict[str, Array](), 0
+        if algorithm.plan().epochs:
+            own, metrics, updates = learn_from_rollout(algorithm, learn, own, rollout, rollout_key)
+        if replay is not None:
+            see, pay = (
+                functools.partial(f, jnp, statistics)
+                for f in (self.chain.recall, self.chain.reward)
+            )
+            buffer = self.buffer(raw.reward.shape[1])
+            own, replayed, more, replay = learn_from_replay(
+                algorithm, learn, own, buffer, replay, raw, see, pay, progress, replay_key
+            )
+            metrics, updates = replayed | metrics, updates + more
+        return (
+            AgentState(Weights(statistics, own.policy), own.learner),
+            replay,
+            memory,
+            metrics,
+            updates,
+        )
 
     def _traced_chain(self, algorithm: Algorithm) -> Chain:
         """The reward normaliser's discount is the algorithm's, so it is traced too."""
@@ -152,13 +182,3 @@ def where(flag: Array, yes: Tree, no: Tree) -> Tree:
         return jnp.where(jnp.expand_dims(flag, range(flag.ndim, b.ndim)), a, b)
 
     return jax.tree.map(choose, yes, no)
-
-
-def _shuffle(key: Array, count: int, minibatches: int, epochs: int) -> Array:
-    """Return the rows of each minibatch of each epoch. A few repeat if `count` doesn't divide."""
-    # Sorting numbers with the row in their low bits is far faster than `jax.random.permutation`.
-    low = np.uint32(2 ** (count - 1).bit_length() - 1)
-    noise = jax.random.bits(key, (epochs, count), jnp.uint32)
-    order = jnp.sort((noise & ~low) | jnp.arange(count, dtype=jnp.uint32), stable=False) & low
-    spare = -count % minibatches
-    return jnp.concatenate([order, order[:, :spare]], 1).reshape(epochs * minibatches, -1)

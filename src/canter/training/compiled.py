@@ -15,10 +15,19 @@ from canter.spaces.trees import Array
 from canter.tasks.task import Task
 from canter.training.agent import where
 from canter.training.checkpoint import flatten, unflatten
-from canter.training.experience import Collector, Halt, Lesson, Played, Player
+from canter.training.experience import Collector, Halt, Played, Player
+from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
 from canter.training.task_batch import Copies, Tally, TaskBatch
-from canter.training.team import Team, TeamMemory, TeamState, TeamWeights, weights_of
+from canter.training.team import (
+    Lesson,
+    Replays,
+    Team,
+    TeamMemory,
+    TeamState,
+    TeamWeights,
+    weights_of,
+)
 
 Carry = tuple[Copies, TeamMemory]
 
@@ -53,13 +62,14 @@ class CompiledCollector(Collector):
         self._reset = jax.jit(lambda bits: self._batch.reset(as_key(bits)))
         self._advance = compile_update(self._collect_and_learn, team.largest_layer())
         self._episodes: list[Episode] = []
+        self.replays = make_replays(team, num_envs)
         self._start(seed)
 
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
     ) -> Lesson | None:
-        lesson, self._carry, report = self._advance(
-            self._team.numbers, state, self._carry, progress, draw_keys(seed, 1)[0]
+        lesson, self.replays, self._carry, report = self._advance(
+            self._team.numbers, state, self.replays, self._carry, progress, draw_keys(seed, 1)[0]
         )
         ended, tallies, faults = jax.tree.map(np.asarray, report)
         self._batch.raise_faults(faults)
@@ -90,8 +100,14 @@ class CompiledCollector(Collector):
         return dict(zip(("copies", "memory"), self._carry, strict=True))
 
     def _collect_and_learn(
-        self, numbers: Array, state: TeamState, carry: Carry, progress: Array, bits: Array
-    ) -> tuple[Lesson, Carry, Any]:
+        self,
+        numbers: Array,
+        state: TeamState,
+        replays: Replays,
+        carry: Carry,
+        progress: Array,
+        bits: Array,
+    ) -> tuple[Lesson, Replays, Carry, Any]:
         team, weights = self._team, weights_of(state)
         keys = jax.random.split(as_key(bits), team.algorithm.plan().rollout_steps + 1)
         (copies, memory), (rollout, tallies) = jax.lax.scan(
@@ -99,11 +115,11 @@ class CompiledCollector(Collector):
             carry,
             keys[1:],
         )
-        state, memory, metrics, finite = team.update(
-            keys[0], numbers, state, carry[1], memory, {SOLO: rollout}, progress
+        lesson, replays, memory = team.update(
+            keys[0], numbers, state, replays, carry[1], memory, {SOLO: rollout}, progress
         )
         report = _ended(rollout), tallies, self._batch.faults(rollout)
-        return Lesson(state, metrics, finite), (copies, memory), report
+        return lesson, replays, (copies, memory), report
 
 
 class CompiledPlayer(Player):

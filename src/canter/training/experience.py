@@ -8,29 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from canter.algorithms.algorithm import Metrics
 from canter.envs.contract import Episode, Snapshot
 from canter.errors import EnvError
 from canter.seeds import spawn
-from canter.spaces.trees import Array
-from canter.training.team import TeamState, TeamWeights
+from canter.training.team import Lesson, Replays, TeamState, TeamWeights
 
 Halt = Callable[[], bool]
 
 _MOST_LOST_IN_A_ROW = 100
 
 
-class Lesson(NamedTuple):
-    """The outcome of learning from one collection."""
-
-    state: TeamState
-    metrics: Metrics
-    finite: Array
-
-
 class Collector(abc.ABC):
     """A source of experience, joined to the update that learns from it."""
 
+    replays: Replays
+    """They are updated in place, so only the latest are valid."""
     step_seconds: float = 0.0
     """The measured cost of one step of one copy, where it can be told from learning's."""
 

@@ -18,6 +18,7 @@ from canter.training.interrupts import Interrupts
 from canter.training.place import require_same_spaces
 from canter.training.progress import Callback, Progress, Say
 from canter.training.referee import Candidate, Halted, Referee
+from canter.training.replays import pack_replays, unpack_replays
 from canter.training.result import Evaluation, Result, StoppedBy
 from canter.training.setup import Setup
 from canter.training.spec_file import to_values
@@ -62,6 +63,7 @@ class Loop:
         experience = Snapshot(
             saved.notes["experience"], checkpoint.section(saved.arrays, "experience")
         )
+        self._collector.replays = unpack_replays(self._collector.replays, saved.arrays)
         self._say(f"Resuming from step {self._standing.env_steps:,}.")
         if not self._collector.restore(experience, self._new_episodes_seed()):
             self._say("The running episodes couldn't be restored, so new ones start.")
@@ -135,10 +137,11 @@ class Loop:
                 "infinite. Try a lower learning_rate, with observations and rewards normalised."
             )
         self._state = lesson.state
-        standing.metrics = {key: np.asarray(x).item() for key, x in lesson.metrics.items()}
+        metrics = {key: np.asarray(x).item() for key, x in lesson.metrics.items()}
+        standing.metrics |= {key: x for key, x in metrics.items() if not math.isnan(x)}
         standing.collections += 1
         standing.env_steps += setup.collection_steps
-        standing.updates += setup.collection_updates
+        standing.updates += int(np.asarray(lesson.updates))
         gap = max(spec.schedule_steps, standing.env_steps) / _ROWS_IN_A_SCHEDULE
         standing.review_due = self._referee.is_due()
         if standing.env_steps - standing.logged_at >= gap and not standing.review_due:
@@ -190,6 +193,7 @@ class Loop:
         notes, arrays = policy_file.pack(self._team, self._referee.untried(weights_of(self._state)))
         notes |= {"standing": dataclasses.asdict(standing), "experience": experience.notes}
         arrays |= checkpoint.flatten(self._learners() | {"experience": experience.arrays})
+        arrays |= pack_replays(self._collector.replays)
         # A kill between the two must neither lose a new best, nor leave a best with no last.
         last = self._folder.checkpoint("last")
         if not last.exists():

@@ -37,12 +37,15 @@ def configure() -> None:
 
 
 def compile_update(function: Callable[..., Any], largest_layer: int) -> Any:
-    """Compile a function that learns. `largest_layer` counts a minibatch's activations in it."""
+    """Compile a function that learns, and whose argument `replays` is updated in place.
+
+    `largest_layer` counts a minibatch's activations in it.
+    """
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     if largest_layer <= _TOO_SMALL_TO_SHARE:
         # Waking a second thread for each elementwise loop costs a third of the whole update.
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
-    return jax.jit(function, compiler_options=options)
+    return jax.jit(function, donate_argnames="replays", compiler_options=options)
 
 
 def draw_keys(seed: np.random.SeedSequence, count: int) -> np.ndarray:

@@ -32,7 +32,6 @@ class Setup:
     borrowed: SteppedCollector | None
     """The collector, where evaluation must borrow its environments."""
     collection_steps: int
-    collection_updates: int
 
 
 def set_up(
@@ -45,7 +44,13 @@ def set_up(
     envs = world if isinstance(world, Envs) else None
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
     groups = groups_in(world)
-    algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
+    try:
+        algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
+    except InputError as error:
+        names = algorithms_for(groups, spec.all_transforms())
+        if names and spec.algorithm.name not in names:
+            raise InputError(f"{error} These can train it: {', '.join(names)}.") from None
+        raise
     team = Team(groups, algorithm, spec.all_transforms())
     collector: Collector
     if isinstance(world, Envs):
@@ -72,10 +77,8 @@ def set_up(
         schedule_steps=spec.schedule_steps or steps or budget.steps,
         evaluation=evaluation,
     )
-    plan = algorithm.plan()
-    size = plan.rollout_steps * num_envs
-    updates = plan.epochs * sum(plan.minibatches(size * len(g.agents)) for g in groups.values())
-    return Setup(resolved, team, collector, player, envs, borrowed, size, updates)
+    size = algorithm.plan().rollout_steps * num_envs
+    return Setup(resolved, team, collector, player, envs, borrowed, size)
 
 
 def fit(
@@ -92,13 +95,15 @@ def fit(
         )
     agent = Agent(groups[SOLO], algorithm, transforms)
     resolved = algorithm.resolve(agent.spaces, compiled, num_envs)
+    if resolved.plan().replay:
+        agent.chain.history()
     return resolved.replace(parameter_mask=agent.parameter_mask)
 
 
-def algorithms_for(groups: Mapping[str, Group]) -> list[str]:
+def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] = ()) -> list[str]:
     """Return the names of the algorithms that can train `groups`."""
     names = []
     for name in ALGORITHMS:
         with contextlib.suppress(InputError):
-            names.append(fit(parse_algorithm(name), groups).name)
+            names.append(fit(parse_algorithm(name), groups, transforms).name)
     return names

@@ -1,6 +1,5 @@
 """Experience from environments that are stepped from Python."""
 
-import functools
 import time
 import zlib
 from typing import Any
@@ -14,10 +13,12 @@ from canter.seeds import spawn
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, tree_leaves
 from canter.training.actor import Actor
+from canter.training.agent import Record
 from canter.training.checkpoint import flatten, section, unflatten
-from canter.training.experience import Collector, Halt, Lesson, Played, Player
+from canter.training.experience import Collector, Halt, Played, Player
+from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
-from canter.training.team import Sights, Team, TeamState, TeamWeights, weights_of
+from canter.training.team import Lesson, Sights, Team, TeamState, TeamWeights, weights_of
 
 
 class SteppedCollector(Collector):
@@ -26,9 +27,8 @@ class SteppedCollector(Collector):
         self._steps = team.algorithm.plan().rollout_steps
         self._recorder = Recorder(envs, self._steps)
         self._actor = Actor(team, records=True)
-        self._update = compile_update(
-            lambda bits, *inputs: team.update(as_key(bits), *inputs), team.largest_layer()
-        )
+        self._update = compile_update(self._learn, team.largest_layer())
+        self.replays = make_replays(team, envs.num_envs)
         self._sights = _sights(envs)
         self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
         self._records: Any = None
@@ -59,11 +59,13 @@ class SteppedCollector(Collector):
             self.step_seconds = stepping / ((t + 1 - begun) * envs.num_envs)
             if halt():
                 return None
-        inputs = self._team.numbers, state, self._before, self._memory, self._rollouts(), progress
-        state, self._memory, metrics, finite = self._update(keys[-1], *inputs)
+        rest = self._before, self._memory, self._rollouts(), progress
+        lesson, self.replays, self._memory = self._update(
+            keys[-1], self._team.numbers, state, self.replays, rest
+        )
         self._before, self._time = self._memory, 0
         # Waiting for the result also keeps the next collection from overwriting what is being read.
-        return Lesson(state, metrics, bool(finite))
+        return lesson._replace(finite=bool(lesson.finite))
 
     def between_episodes(self) -> bool:
         """Say whether the first copy has just ended an episode."""
@@ -105,9 +107,13 @@ class SteppedCollector(Collector):
         return True
 
     def _record_shapes(self) -> Any:
-        team, key = self._team, as_key(np.zeros(2, np.uint32))
-        inputs = team.numbers, weights_of(team.shapes()), self._memory, self._sights, key
-        return jax.eval_shape(functools.partial(team.act, sample=True), *inputs)[2]
+        return {
+            name: Record(*(jax.tree.map(_only_step, getattr(step, key)) for key in Record._fields))
+            for name, step in self._team.rollout_shapes(self.envs.num_envs).items()
+        }
+
+    def _learn(self, bits: Array, numbers: Array, state: TeamState, replays: Any, rest: Any) -> Any:
+        return self._team.update(as_key(bits), numbers, state, replays, *rest)
 
     def _allocate(self, records: Any) -> list[Array]:
         self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)
@@ -165,6 +171,10 @@ class SteppedPlayer(Player):
             for array in tree_leaves(getattr(frame, field).obs):
                 checksum = zlib.crc32(array[copy].tobytes(), checksum)
         return checksum
+
+
+def _only_step(x: Any) -> Any:
+    return jax.ShapeDtypeStruct(x.shape[1:], x.dtype)
 
 
 def _sights(envs: Envs) -> Sights:

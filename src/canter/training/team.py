@@ -1,6 +1,7 @@
 """Every group's agent at once. Arguments and results are keyed by group."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,17 +10,30 @@ import numpy as np
 from canter.algorithms.algorithm import Algorithm, Metrics
 from canter.nets.features import count_features
 from canter.spaces.group import SOLO, Group
+from canter.spaces.leaves import choice_sizes, zeros
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.training.agent import Agent, AgentState, Memory, Record, Weights
+from canter.training.lessons import Replay
 from canter.training.runtime import as_key, configure, draw_keys
 from canter.transforms.transform import Transform
 
 TeamState = dict[str, AgentState]
 TeamWeights = dict[str, Weights]
 TeamMemory = dict[str, Memory]
+Replays = dict[str, Replay]
 Sights = Mapping[str, tuple[View, Array]]
 """Each group's raw view, and its `first`."""
+
+
+class Lesson(NamedTuple):
+    """The outcome of learning from one collection."""
+
+    state: TeamState
+    metrics: Metrics
+    updates: Array
+    finite: Array
+    """No weight is NaN or infinite."""
 
 
 class Team:
@@ -41,7 +55,29 @@ class Team:
     def largest_layer(self) -> int:
         """Return the most activations that a minibatch has in one layer."""
         inputs = (count_features(agent.spaces.observation) for agent in self.agents.values())
-        return self.algorithm.plan().minibatch_size * max((*inputs, *self.algorithm.network.hidden))
+        widest = max((*inputs, *(self.algorithm.network.hidden or ())))
+        return self.algorithm.plan().minibatch_size * widest
+
+    def rollout_shapes(self, num_envs: int) -> dict[str, Transition]:
+        """Return one step of each group, as shapes alone."""
+        sights = {}
+        for name, group in self.groups.items():
+            batch, options = (num_envs, len(group.agents)), sum(choice_sizes(group.action_space))
+            mask = np.zeros((*batch, options), bool) if group.masked else None
+            sights[name] = View(zeros(group.observation_space, batch), mask), np.zeros(batch, bool)
+
+        def step(sights: Sights, bits: Array) -> dict[str, Transition]:
+            weights, memory = weights_of(self._init(self.numbers, bits)), self.init_memory(num_envs)
+            records = self.act(self.numbers, weights, memory, sights, as_key(bits), True)[2]
+            rows = {
+                name: Transition(
+                    view, None, flag * 1.0, view, flag, flag, flag, flag, flag
+                )._replace(**records[name]._asdict())
+                for name, (view, flag) in sights.items()
+            }
+            return jax.tree.map(lambda x: x[None], rows)
+
+        return jax.eval_shape(step, sights, np.zeros(2, np.uint32))
 
     def init_memory(self, num_envs: int) -> TeamMemory:
         return {
@@ -71,24 +107,29 @@ class Team:
         key: Array,
         numbers: Array,
         state: TeamState,
+        replays: Replays,
         before: TeamMemory,
         after: TeamMemory,
         rollouts: Mapping[str, Transition],
         progress: Array,
-    ) -> tuple[TeamState, TeamMemory, Metrics, Array]:
+    ) -> tuple[Lesson, Replays, TeamMemory]:
         """Learn from one collection, given the memory before and after it.
 
-        Return the state, the memory to go on with, metrics, and whether all weights are finite.
+        Also return the replays and the memory to go on with.
         """
-        state, memory, metrics = dict(state), {}, dict[str, Array]()
+        state, kept, memory = dict(state), Replays(), TeamMemory()
+        metrics, updates = dict[str, Array](), 0
         for name, agent, own_key in self._each(key):
-            state[name], seen, own = agent.update(
-                numbers, state[name], before[name].transforms, rollouts[name], progress, own_key
+            experience = replays.get(name), before[name].transforms, rollouts[name]
+            state[name], replay, seen, own, count = agent.update(
+                numbers, state[name], *experience, progress, own_key
             )
-            memory[name] = after[name]._replace(transforms=seen)
+            kept |= {} if replay is None else {name: replay}
+            memory[name], updates = after[name]._replace(transforms=seen), updates + count
             metrics |= {k if name == SOLO else f"{name}/{k}": value for k, value in own.items()}
         arrays = [x.ravel() for x in jax.tree.leaves(weights_of(state))]
-        return state, memory, metrics, jnp.isfinite(jnp.concatenate(arrays, dtype=float)).all()
+        finite = jnp.isfinite(jnp.concatenate(arrays, dtype=float)).all()
+        return Lesson(state, metrics, updates, finite), kept, memory
 
     def _init(self, numbers: Array, bits: Array) -> TeamState:
         return {name: agent.init(numbers, key) for name, agent, key in self._each(as_key(bits))}

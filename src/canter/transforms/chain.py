@@ -10,6 +10,7 @@ from gymnasium import Space
 
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
+from canter.transforms.parts import refusal
 from canter.transforms.transform import Context, Transform, snake_name
 
 Scan: TypeAlias = Callable[[Callable[[Any, Any], tuple[Any, Any]], Any, Any], tuple[Any, Any]]
@@ -100,6 +101,34 @@ class Chain:
                 memory[link.key], obs = link.transform.remember(context, before, view.obs)
             view = link.show(context, view, obs)
         return memory, view
+
+    def history(self) -> int:
+        """Return how many earlier observations decide what the policy sees."""
+        steps = 0
+        for link in (link for link in self._links if link.memory is not None):
+            if (own := link.transform.history()) is None:
+                raise refusal(
+                    link.transform,
+                    "replay rebuilds what is seen from a few raw observations, so its memory "
+                    "needs a limit, which `history` returns. Or make it a wrapper.",
+                )
+            steps += own
+        return steps
+
+    def recall(self, xp: Any, statistics: State, views: View, first: Array) -> View:
+        """Return what the policy sees of the last of `views[history + 1, ...]`."""
+        memory = self.init_memory(())
+        memory = tree_map(lambda x: xp.broadcast_to(x, first.shape[1:] + x.shape), memory)
+        for t in range(len(first)):
+            now = tree_map(itemgetter(t), views)
+            memory, view = self.observe(xp, statistics, memory, now, first[t])
+        return view
+
+    def reward(self, xp: Any, statistics: State, reward: Array) -> Array:
+        """Return the reward that is learnt from."""
+        for link in self._links:
+            reward = link.transform.reward(link.context(xp, statistics), reward)
+        return reward
 
     def act(self, xp: Any, action: Tree) -> Tree:
         """Return the environment's action for the policy's."""

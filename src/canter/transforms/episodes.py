@@ -27,6 +27,9 @@ class FrameStack(PerArray):
     def suits(self, leaf: Leaf) -> bool:
         return is_data(leaf)
 
+    def history(self) -> int:
+        return self.frames - 1
+
     def array_space(self, leaf: Leaf) -> Space:
         shape, dtype = (self.frames, *leaf.shape), _narrow(leaf)
         if isinstance(leaf.space, spaces.MultiBinary):
@@ -109,6 +112,9 @@ class FirstStep(_Counting):
     """Add the field `first_step`: whether the agent has yet to take a step in its episode."""
 
     key: ClassVar[str] = "first_step"
+
+    def history(self) -> int:
+        return 1
 
     def value(self, steps: Array) -> Array:
         return steps == 0

@@ -5,8 +5,9 @@ from gymnasium import Space, spaces
 from pydantic import Field
 
 from canter.spaces.leaves import Leaf, leaves
+from canter.spaces.set_leaves import sets_in
 from canter.spaces.transition import Transition
-from canter.spaces.trees import Array, Tree, at
+from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.moments import centre, divide, fold, init_moments
 from canter.transforms.parts import PerArray, is_byte_image, is_quantity
 from canter.transforms.transform import Context, Transform
@@ -35,9 +36,11 @@ class NormalizeObservations(PerArray):
         return spaces.Box(-bound, bound, leaf.shape, np.float32)
 
     def init_statistics(self, observation_space: Space) -> Tree:
-        return {
-            x.name("obs"): init_moments(x.shape) for x in self.chosen(observation_space)
-        } or None
+        flags, found = _flags(observation_space), {}
+        for leaf in self.chosen(observation_space):
+            shared = len(flags[leaf.path].shape) if leaf.path in flags else 0
+            found[leaf.name("obs")] = init_moments(leaf.shape[shared:])
+        return found or None
 
     def array(self, context: Context, leaf: Leaf, x: Array) -> Array:
         xp, moments = context.xp, context.statistics[leaf.name("obs")]
@@ -45,12 +48,19 @@ class NormalizeObservations(PerArray):
         return x if self.clip is None else xp.clip(x, -self.clip, self.clip)
 
     def update(self, context: Context, rollout: Transition, tallies: Tree) -> Tree:
-        paths = {leaf.name("obs"): leaf.path for leaf in self.chosen(context.observation_space)}
-        obs, acted = rollout.view.obs, rollout.acted
-        return {
-            name: fold(context.xp, context.statistics[name], at(obs, path), acted)
-            for name, path in paths.items()
-        }
+        flags, obs, moved = _flags(context.observation_space), rollout.view.obs, {}
+        for leaf in self.chosen(context.observation_space):
+            name, counted = leaf.name("obs"), rollout.acted
+            if flag := flags.get(leaf.path):
+                counted = counted.reshape(counted.shape + (1,) * len(flag.shape))
+                counted = counted & (at(obs, flag.path) != 0)
+            moved[name] = fold(context.xp, context.statistics[name], at(obs, leaf.path), counted)
+        return moved
+
+
+def _flags(space: Space) -> dict[Path, Leaf]:
+    """The items of a set share their statistics, which leave out the absent ones."""
+    return {item.path: present for present, items in sets_in(space) for item in items}
 
 
 class NormalizeRewards(Transform):

@@ -50,6 +50,10 @@ class Transform(Settings):
         """Return one agent's memory as an episode starts, in NumPy arrays without batch axes."""
         return None
 
+    def history(self) -> int | None:
+        """With memory: how many earlier observations decide what is seen. Replay needs a limit."""
+        return None
+
     def init_tally(self) -> Tree:
         """Return one agent's tally as an episode starts, in NumPy arrays without batch axes."""
         return None

@@ -1,0 +1,61 @@
+"""CrossQ (Bhatt et al., 2024): SAC with batch normalisation in the critics, and no target network.
+
+Present and next steps pass through the critics as one batch, so they share their statistics.
+Unlike the paper's, the normalisation is the plain kind, the actor has none, and the critics are as
+narrow as the other algorithms', to suit a CPU.
+"""
+
+from typing import Any, ClassVar, Literal, Self
+
+import jax.numpy as jnp
+from jax import Array
+from pydantic import model_validator
+
+from canter.algorithms.actor_critic import Networks
+from canter.algorithms.algorithm import State
+from canter.algorithms.sac import SAC
+from canter.nets.critics import Critics
+from canter.nets.network import Network
+from canter.nets.spaces import Spaces
+from canter.spaces.actions import Action
+
+
+class CrossQ(SAC):
+    """SAC without target networks, which learns from fewer steps."""
+
+    USUAL: ClassVar = SAC.USUAL | {"actor_every_updates": 3, "tau": 1.0}
+    NETWORK = Network(hidden=(128, 128), activation="relu", layer_norm=False)
+
+    name: Literal["crossq"] = "crossq"  # type: ignore[assignment]
+    """Which algorithm."""
+
+    @model_validator(mode="after")
+    def _refuse_targets(self) -> Self:
+        if (self.tau, self.target_every_updates) != (1, 1):
+            raise ValueError(
+                "crossq has no target network: leave out tau and target_every_updates."
+            )
+        return self
+
+    def search_space(self) -> dict[str, Any]:
+        return {key: x for key, x in super().search_space().items() if key != "tau"}
+
+    def init_networks(
+        self, spaces: Spaces, key: Array, batch_norm: bool = True
+    ) -> tuple[Networks, Networks]:
+        networks, target = super().init_networks(spaces, key, batch_norm)
+        return networks, target._replace(critics=None)
+
+    def tables(
+        self,
+        critics: Critics,
+        state: State,
+        features: Array,
+        action: Action,
+        next_features: Array,
+        next_parameters: Array,
+        key: Array,
+    ) -> tuple[Array, Array, Critics]:
+        both = jnp.stack([features, next_features]), jnp.stack([action.parameters, next_parameters])
+        tables, critics = critics.run(*both, self.dropout(key), learning=True)
+        return tables[0], tables[1], critics

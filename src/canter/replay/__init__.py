@@ -1,0 +1,1 @@
+"""Experience kept to be learnt from again."""

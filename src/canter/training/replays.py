@@ -1,0 +1,62 @@
+"""Each group's replay: its size, its making, and its place in a checkpoint."""
+
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import psutil  # type: ignore[import-untyped]
+
+from canter.errors import InputError
+from canter.training import checkpoint
+from canter.training.lessons import Replay
+from canter.training.team import Replays, Team
+
+
+def make_replays(team: Team, num_envs: int) -> Replays:
+    """Return empty replays, or refuse those that the machine can't hold."""
+    if team.algorithm.plan().replay is None:
+        return {}
+    rollouts = team.rollout_shapes(num_envs)
+
+    def make() -> Replays:
+        return {
+            name: Replay(agent.buffer(num_envs).init(rollouts[name]), jnp.int32(0), jnp.float32(0))
+            for name, agent in team.agents.items()
+        }
+
+    traced = jax.jit(make).trace()
+    size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(traced.out_info))
+    if size > (free := _free_bytes()):
+        raise InputError(
+            f"Replay would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. "
+            "Lower algorithm.replay_size."
+        )
+    return traced.lower().compile()()
+
+
+def pack_replays(replays: Replays) -> dict[str, np.ndarray]:
+    """Name the arrays, without the rows that were never written."""
+    kept = {}
+    for name, replay in replays.items():
+        store = replay.store
+        end = int(store.filled) * len(store.cursor)
+        rows = jax.tree.map(lambda x, end=end: np.asarray(x)[:end], store.rows)
+        kept[name] = replay._replace(store=store._replace(rows=rows))
+    return checkpoint.flatten({"replay": kept})
+
+
+def unpack_replays(empty: Replays, arrays: Mapping[str, np.ndarray]) -> Replays:
+    """Return what `pack_replays` was given."""
+    shapes, whole = jax.eval_shape(lambda: {"replay": empty}), dict[str, np.ndarray]()
+    for name, blank in checkpoint.flatten({"replay": empty}).items():
+        saved = arrays.get(name)
+        if saved is not None and "/rows/" in name and len(saved) < len(blank):
+            saved = np.concatenate([saved, blank[len(saved) :]])
+        whole |= {} if saved is None else {name: saved}
+    return checkpoint.unflatten(shapes, whole)["replay"]
+
+
+def _free_bytes() -> int:
+    device = jax.devices()[0].memory_stats() or {}
+    return device.get("bytes_limit") or psutil.virtual_memory().available
