@@ -9,41 +9,71 @@ from typing import TYPE_CHECKING, Any
 from canter.tasks.ids import register
 
 if TYPE_CHECKING:
+    from canter.algorithms.a2c import A2C as A2C
+    from canter.algorithms.crossq import CrossQ as CrossQ
+    from canter.algorithms.ddpg import DDPG as DDPG
+    from canter.algorithms.dqn import DQN as DQN
+    from canter.algorithms.pdqn import PDQN as PDQN
     from canter.algorithms.ppo import PPO as PPO
-    from canter.api import Run as Run
+    from canter.algorithms.pqn import PQN as PQN
+    from canter.algorithms.reinforce import Reinforce as Reinforce
+    from canter.algorithms.sac import SAC as SAC
+    from canter.algorithms.sarsa import SARSA as SARSA
+    from canter.algorithms.td3 import TD3 as TD3
     from canter.api import evaluate as evaluate
     from canter.api import load as load
     from canter.api import resume as resume
+    from canter.api import search as search
     from canter.api import train as train
     from canter.batch import make_envs as make_envs
     from canter.errors import DivergenceError as DivergenceError
     from canter.errors import EnvError as EnvError
     from canter.errors import InputError as InputError
-    from canter.nets.mlp import Network as Network
+    from canter.lab.analysis import compare as compare
+    from canter.lab.analysis import metrics as metrics
+    from canter.lab.run import Run as Run
+    from canter.lab.trial import Trial as Trial
+    from canter.nets.network import Network as Network
     from canter.policy import Policy as Policy
     from canter.tasks.task import Outcome as Outcome
     from canter.tasks.task import Task as Task
+    from canter.training.progress import Logger as Logger
     from canter.training.progress import Progress as Progress
     from canter.training.result import Evaluation as Evaluation
     from canter.transforms.transform import Transform as Transform
 
 _MODULES = {
+    "A2C": "algorithms.a2c",
+    "CrossQ": "algorithms.crossq",
+    "DDPG": "algorithms.ddpg",
+    "DQN": "algorithms.dqn",
     "DivergenceError": "errors",
     "EnvError": "errors",
     "Evaluation": "training.result",
     "InputError": "errors",
-    "Network": "nets.mlp",
+    "Logger": "training.progress",
+    "Network": "nets.network",
     "Outcome": "tasks.task",
+    "PDQN": "algorithms.pdqn",
     "PPO": "algorithms.ppo",
+    "PQN": "algorithms.pqn",
     "Policy": "policy",
     "Progress": "training.progress",
-    "Run": "api",
+    "Reinforce": "algorithms.reinforce",
+    "Run": "lab.run",
+    "SAC": "algorithms.sac",
+    "SARSA": "algorithms.sarsa",
+    "TD3": "algorithms.td3",
     "Task": "tasks.task",
     "Transform": "transforms.transform",
+    "Trial": "lab.trial",
+    "compare": "lab.analysis",
     "evaluate": "api",
     "load": "api",
     "make_envs": "batch",
+    "metrics": "lab.analysis",
     "resume": "api",
+    "search": "api",
     "train": "api",
 }
 

@@ -49,6 +49,16 @@ class Display:
     def say(self, message: str) -> None:
         self._console.print(Text(printable(message)))
 
+    def status(self, text: str, fraction: float) -> None:
+        """Show where a trial or a search stands, if it is time to."""
+        if self._live:
+            grid = Table.grid(padding=(0, 2))
+            grid.add_row(ProgressBar(1, fraction, _CURVE_WIDTH // 2), Text(printable(text)))
+            self._live.update(Constrain(grid, self._console.width - 3), refresh=True)
+        elif (now := time.perf_counter()) >= self._next:
+            self._next = now + _PLAIN_SECONDS
+            self.say(f"{fraction:4.0%}  {text}")
+
     def __call__(self, progress: Progress) -> None:
         now = time.perf_counter()
         if not self._shown or (now < self._next and progress.fraction < 1):

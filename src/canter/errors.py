@@ -1,6 +1,8 @@
 """The errors that Canter raises itself."""
 
 import difflib
+import importlib.util
+import traceback
 from collections.abc import Iterable
 
 
@@ -14,6 +16,25 @@ class EnvError(RuntimeError):
 
 class DivergenceError(ArithmeticError):
     """Learning made a weight NaN or infinite. The checkpoints are from before that."""
+
+
+def is_complete(error: BaseException) -> bool:
+    """Say whether its message tells all, so that a traceback would only bury it."""
+    return isinstance(error, InputError | EnvError | DivergenceError) and not error.__cause__
+
+
+def describe(error: BaseException) -> str:
+    """Return what a user should read of an error, the cause first."""
+    if is_complete(error):
+        return "\n".join([f"Error: {error}", *getattr(error, "__notes__", ())])
+    return "".join(traceback.format_exception(error)).rstrip()
+
+
+def require_extra(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(
+            f'This needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
+        )
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:

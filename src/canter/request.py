@@ -9,7 +9,7 @@ from typing import Any, Self
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.training.spec import Spec
-from canter.training.spec_file import SUFFIXES, Values, is_stand_in, merge, read_spec, walk
+from canter.training.spec_file import SUFFIXES, Values, is_stand_in, merge, nest, read_spec, walk
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Request:
     spec: Spec
     env: Any = None
     evaluation_env: Any = None
+    values: Values = dataclasses.field(default_factory=dict)
+    """Only what was said, objects included."""
+    parts: Sequence[type] = ()
 
     @classmethod
     def of(
@@ -26,6 +29,7 @@ class Request:
         of_env = {key: value for key, value in changes.items() if key in EnvSpec.model_fields}
         rest = {key: value for key, value in changes.items() if key not in of_env}
         merged = merge(merge(merge({}, values), rest), {"env": of_env} if of_env else {})
+        said = merge({}, merged)
         env, evaluation_env = _take_object(merged), _take_object(merged.get("evaluation"))
         for path, value in walk(merged):
             if is_stand_in(value):
@@ -35,17 +39,25 @@ class Request:
                     f"This run's {key} was {value}, which a spec can't hold. Give it again from "
                     f"Python, as in canter.resume(run, {keyword}=...) or canter.evaluate(run, env)."
                 )
-        return cls(Spec.parse(merged, parts), env, evaluation_env)
+        return cls(Spec.parse(merged, parts), env, evaluation_env, said, parts)
+
+    def changed(self, parameters: Mapping[str, Any]) -> Self:
+        """Return the request with a new value at each dotted key."""
+        changes: Values = {}
+        for key, value in parameters.items():
+            changes = merge(changes, nest(key, value))
+        return self.of(self.values, changes, [*self.parts, type(self.spec.algorithm)])
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, spec=self.spec.replace(**changes))
 
-    def title(self) -> str:
-        """Return a name for the run's folder."""
+    def title(self, kind: str | None = None) -> str:
+        """Return a name for the folder of a run, or of another `kind` of experiment."""
         live = self.env[0] if isinstance(self.env, list | tuple) and self.env else self.env
         live = live if isinstance(live, type) else getattr(live, "unwrapped", live)
         env = self.spec.env.id or getattr(live, "__name__", type(live).__name__)
-        return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-seed{self.spec.seed}"
+        kind = kind or f"seed{self.spec.seed}"
+        return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-{kind}"
 
 
 def spec_values(given: Any) -> Values:

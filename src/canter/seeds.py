@@ -15,6 +15,8 @@ class Stream(enum.IntEnum):
     CONFIRMATION = 4
     RESULT = 5
     EVALUATION = 6
+    RANDOM_POLICY = 20
+    SEARCH = 21
 
 
 def spawn(seed: int | np.random.SeedSequence, *path: int) -> np.random.SeedSequence:

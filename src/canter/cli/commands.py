@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 
 _ENV = "A Gymnasium id, package.module:Name or file.py:Name"
+_FOLDER = "The folder of a run, a trial or a search"
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
 Steps = Annotated[str | None, typer.Option(metavar="N", help="Stop at this many steps in all.")]
@@ -27,6 +28,15 @@ StopAt = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="W", help="Processes that step environments; 0 for none.")
 ]
+Seeds = Annotated[int | None, typer.Option(metavar="K", help="Train this many seeds: a trial.")]
+Jobs = Annotated[int | None, typer.Option(metavar="J", help="The most seeds to train at once.")]
+Algo = Annotated[str | None, typer.Option(metavar="NAME", help="See `canter list`.")]
+Seed = Annotated[int | None, typer.Option(metavar="S", help="The first seed; 0 by default.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write.")]
+Debug = Annotated[
+    bool, typer.Option("--debug", help="In this process, uncompiled, with NaN checks, verbose.")
+]
+EnvOrSpec = Annotated[str, typer.Argument(metavar="ENV_OR_SPEC", help=f"{_ENV}, or a spec's file.")]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any key of a spec: algorithm.gamma=0.9."),
@@ -35,46 +45,121 @@ Set = Annotated[
 
 @app.command()
 def train(
-    env: Annotated[str, typer.Argument(metavar="ENV_OR_SPEC", help=f"{_ENV}, or a spec's file.")],
-    algo: Annotated[str | None, typer.Option(metavar="NAME", help="See `canter list`.")] = None,
+    env: EnvOrSpec,
+    algo: Algo = None,
     steps: Steps = None,
     seconds: Seconds = None,
     stop_at: StopAt = None,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="The seed; 0 by default.")] = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
     workers: Workers = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder.")] = None,
+    out: Out = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue this run if begun.")] = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Write the metrics for TensorBoard too.")
+    ] = False,
     changes: Set = None,
+    debug: Debug = False,
     json: Json = False,
 ) -> None:
     """Train a policy, evaluate it, and write the run's folder."""
     with Output(json) as output:
         from canter import api
-        from canter.request import spec_values
-        from canter.training.spec_file import merge
 
         given = {"algorithm": algo, "seconds": seconds, "stop_at": stop_at, "seed": seed}
+        given |= {"seeds": seeds, "jobs": jobs, "tensorboard": tensorboard or None}
         settings = _settings(changes, steps, workers=workers, **given)
-        values = merge(spec_values(env), {"env": settings.pop("env", {})})
-        _finish(output, api.train(values, out=out, resume=resume, **settings))
+        values = _with_env(env, settings)
+        _finish(output, api.train(values, out=out, resume=resume, debug=debug, **settings))
 
 
 @app.command()
 def resume(
-    run: RunArgument,
+    run: Annotated[Path, typer.Argument(metavar="RUN", help=f"{_FOLDER}.")],
     steps: Steps = None,
     seconds: Seconds = None,
     stop_at: StopAt = None,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
     workers: Workers = None,
     changes: Set = None,
+    debug: Debug = False,
     json: Json = False,
 ) -> None:
-    """Continue a run from its last checkpoint."""
+    """Continue a run, a trial or a search from its last checkpoints."""
     with Output(json) as output:
         from canter import api
 
-        settings = _settings(changes, steps, seconds=seconds, stop_at=stop_at, workers=workers)
-        _finish(output, api.resume(run, **settings))
+        given = {"seconds": seconds, "stop_at": stop_at, "seeds": seeds, "jobs": jobs}
+        settings = _settings(changes, steps, workers=workers, **given)
+        _finish(output, api.resume(run, debug=debug, **settings))
+
+
+@app.command()
+def search(
+    env: EnvOrSpec,
+    algo: Algo = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="The most candidates.")] = None,
+    steps: Annotated[str | None, typer.Option(metavar="N", help="The steps of each run.")] = None,
+    seed: Seed = None,
+    seeds: Annotated[int | None, typer.Option(metavar="K", help="For each candidate.")] = None,
+    jobs: Jobs = None,
+    out: Out = None,
+    changes: Set = None,
+    json: Json = False,
+) -> None:
+    """Search for the best settings, and write best.yaml. The same command continues it."""
+    with Output(json) as output:
+        from canter import api
+
+        given = {"algorithm": algo, "seed": seed, "seeds": seeds, "jobs": jobs}
+        budget = None if trials is None else {"trials": trials}
+        settings = _settings(changes, steps, search=budget, **given)
+        _finish(output, api.search(_with_env(env, settings), out=out, **settings))
+
+
+@app.command()
+def compare(
+    one: Annotated[Path, typer.Argument(metavar="TRIAL", help="A trial's or a search's folder.")],
+    other: Annotated[Path, typer.Argument(metavar="OTHER", help="Another.")],
+    json: Json = False,
+) -> None:
+    """Give the probability that a seed of one trial beats a seed of another."""
+    with Output(json) as output:
+        from canter.lab.analysis import compare
+
+        output.comparison(compare(one, other), (str(one), str(other)))
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help=f"{_FOLDER}.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page.")] = Path("report.html"),
+    json: Json = False,
+) -> None:
+    """Write one HTML page of runs, trials and searches, finished or not."""
+    with Output(json) as output:
+        from canter.report.page import write_report
+
+        output.written("Report", write_report(folders, out))
+
+
+@app.command()
+def play(
+    run: RunArgument,
+    video: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An .mp4 or .gif, in place of a window.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(metavar="N", help="How many to play.")] = 1,
+    seed: Annotated[int, typer.Option(metavar="S", help="The episodes' seed.")] = 0,
+    json: Json = False,
+) -> None:
+    """Watch a run's best policy."""
+    with Output(json) as output:
+        from canter.play import play
+
+        output.played(play(run, video=video, episodes=episodes, seed=seed), video)
 
 
 @app.command("eval")
@@ -117,14 +202,14 @@ def check(
 
 @app.command("list")
 def list_names(json: Json = False) -> None:
-    """List the algorithms, the compiled tasks and the transforms."""
+    """List the algorithms and their presets, the compiled tasks and the transforms."""
     with Output(json) as output:
-        from canter.algorithms.names import ALGORITHMS
+        from canter.algorithms.names import ALGORITHMS, PRESETS
         from canter.tasks.ids import TASKS
         from canter.transforms.names import TRANSFORMS
 
         algorithms = {name: str(cls.__doc__) for name, cls in ALGORITHMS.items()}
-        output.names(algorithms, list(TASKS), list(TRANSFORMS))
+        output.names(algorithms, PRESETS, list(TASKS), list(TRANSFORMS))
 
 
 def _settings(
@@ -139,12 +224,32 @@ def _settings(
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, as in algorithm.gamma=0.9, not {change!r}.")
         settings = merge(settings, nest(key.strip(), parse_yaml(text, f"--set {key}")))
-    if taken := settings.keys() & {"out", "resume", "run", "callbacks", "parts", "progress"}:
+    arguments = {"out", "resume", "run", "callbacks", "loggers", "parts", "progress", "debug"}
+    if taken := settings.keys() & arguments:
         raise InputError(f"--set takes the keys of a spec, and {taken.pop()!r} isn't one.")
     return settings
 
 
-def _finish(output: Output, run: Any) -> None:
-    output.run(run)
-    if run.result.stopped_by == "interrupt":
+def _with_env(env: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the spec's values, with the changes to its `env` taken out of `settings`."""
+    from canter.request import spec_values
+    from canter.training.spec_file import merge
+
+    return merge(spec_values(env), {"env": settings.pop("env", {})})
+
+
+def _finish(output: Output, done: Any) -> None:
+    from canter.lab.run import Run
+    from canter.lab.trial import Trial
+
+    if isinstance(done, Run):
+        output.run(done)
+        interrupted = done.result.stopped_by == "interrupt"
+    elif isinstance(done, Trial):
+        output.trial(done)
+        interrupted = bool(done.result.unfinished)
+    else:
+        output.search(done)
+        interrupted = done.winner is None
+    if interrupted:
         raise typer.Exit(INTERRUPTED)

@@ -6,19 +6,24 @@ import json
 import os
 import signal
 import sys
-import traceback
+import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import typer
 
-from canter.errors import DivergenceError, EnvError, InputError
+from canter.errors import InputError, describe
+from canter.lab.statistics import FEWEST_SEEDS
 from canter.spaces.group import SOLO
 from canter.text import duration, number, printable
 
 if TYPE_CHECKING:
-    from canter.api import Run
     from canter.check import Report
+    from canter.lab.analysis import Comparison
+    from canter.lab.run import Run
+    from canter.lab.search import Search
+    from canter.lab.trial import Trial, TrialResult
     from canter.training.result import Evaluation
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -45,18 +50,17 @@ class Output:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            self._stdout.close()
-        if error is None or isinstance(error, typer.Exit | SystemExit):
-            return
+        failed = isinstance(error, Exception) and not isinstance(error, typer.Exit)
+        with contextlib.suppress(BrokenPipeError), self._stdout:
+            if error and failed:
+                print(printable(describe(error)), file=sys.stderr, flush=True)
+                # A seed's own error comes first, and then what the other seeds came to.
+                if (trial := getattr(error, "trial", None)) and trial.runs:
+                    self.trial(trial)
+        if failed:
+            raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(INTERRUPTED)
-        if isinstance(error, InputError | EnvError | DivergenceError) and not error.__cause__:
-            text = "\n".join([f"Error: {error}", *getattr(error, "__notes__", ())])
-        else:
-            text = "".join(traceback.format_exception(error)).rstrip()
-        print(printable(text), file=sys.stderr)
-        raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
 
     def run(self, run: "Run") -> None:
         result = run.result
@@ -67,6 +71,43 @@ class Output:
         rows["Policy"] = f"{run.path} (from step {result.best_env_steps:,})"
         notes = result.evaluation.notes if result.evaluation else ["There was no time to evaluate."]
         self._show(result.to_json() | {"path": str(run.path)}, rows, notes)
+
+    def trial(self, trial: "Trial") -> None:
+        rows, notes = _trial_rows(trial.result)
+        rows["Folder"] = str(trial.path)
+        self._show(trial.result.to_json() | {"path": str(trial.path)}, rows, notes)
+
+    def search(self, search: "Search") -> None:
+        values = search.to_json() | {"path": str(search.path)}
+        counts = (f"{count} {state}" for state, count in values["candidates"].items())
+        rows, notes = (
+            {"Candidates": ", ".join(counts) or "none"},
+            ["The same command continues it."],
+        )
+        if best := search.best:
+            settings = (f"{key}: {json.dumps(value)}" for key, value in best.parameters.items())
+            title = "Winner" if search.winner else "Best so far"
+            rows[title] = "\n".join([f"candidate {best.number}", *settings])
+        if search.winner:
+            scores, notes = _trial_rows(search.winner.result, " on new seeds")
+            rows |= scores | {"Spec": str(search.path / "best.yaml")}
+        self._show(values, rows, notes)
+
+    def comparison(self, comparison: "Comparison", names: tuple[str, str]) -> None:
+        rows = {
+            "Probability": f"{comparison.probability:.0%} that {names[0]} beats {names[1]}",
+            "Metric": comparison.metric,
+            "Seeds": " against ".join(str(len(scores)) for scores in comparison.scores),
+        }
+        self._show(dataclasses.asdict(comparison), rows, [])
+
+    def written(self, what: str, path: Path) -> None:
+        self._show({"path": str(path)}, {what: str(path)}, [])
+
+    def played(self, returns: list[float], video: Path | None) -> None:
+        rows = {"Returns": ", ".join(map(number, returns)) or "no whole episode"}
+        rows |= {"Video": str(video)} if video else {}
+        self._show({"returns": returns, "video": video and str(video)}, rows, [])
 
     def evaluation(self, evaluation: "Evaluation") -> None:
         self._show(dataclasses.asdict(evaluation), _evaluation_rows(evaluation), evaluation.notes)
@@ -85,15 +126,24 @@ class Output:
         rows["Problems"] = "\n".join(report.problems) or "none found"
         self._show(dataclasses.asdict(report), rows, report.notes)
 
-    def names(self, algorithms: Mapping[str, str], tasks: list[str], transforms: list[str]) -> None:
+    def names(
+        self,
+        algorithms: Mapping[str, str],
+        presets: Mapping[str, Mapping[str, Any]],
+        tasks: list[str],
+        transforms: list[str],
+    ) -> None:
+        def changes(preset: Mapping[str, Any]) -> str:
+            return ", ".join(f"{k}={json.dumps(x)}" for k, x in preset.items() if k != "name")
+
         rows = {
-            "Algorithms": "\n".join(f"{name}: {text}" for name, text in algorithms.items()),
+            "Algorithms": "\n".join(f"{k}: {x.splitlines()[0]}" for k, x in algorithms.items()),
+            "Presets": "\n".join(f"{k}: {x['name']} with {changes(x)}" for k, x in presets.items()),
             "Compiled tasks": "\n".join(tasks),
             "Transforms": "\n".join(transforms),
         }
-        self._show(
-            {"algorithms": [*algorithms], "tasks": tasks, "transforms": transforms}, rows, []
-        )
+        names = {"algorithms": [*algorithms], "presets": [*presets]}
+        self._show(names | {"tasks": tasks, "transforms": transforms}, rows, [])
 
     def _show(self, values: Any, rows: Mapping[str, str], notes: Sequence[str]) -> None:
         if self._as_json:
@@ -106,6 +156,29 @@ class Output:
             typer.echo(shown + printable(text).replace("\n", "\n" + " " * width), self._stdout)
         for note in notes:
             typer.secho(printable(note), self._stdout, fg="yellow")
+
+
+def _trial_rows(result: "TrialResult", where: str = "") -> tuple[dict[str, str], list[str]]:
+    rows, notes = {}, []
+    if result.measures:
+        rows[f"IQM of {result.metric}{where}"] = number(result.iqm)
+        bounds = "95% interval" if result.bounds == "interval" else "Range"
+        rows[bounds] = f"{number(result.low)} to {number(result.high)}"
+        pairs = zip(result.seeds, result.scores, strict=True)
+        rows["Seeds"] = textwrap.fill("  ".join(f"{k}:{number(x)}" for k, x in pairs), 70)
+        rows["Random return"] = number(result.random_return)
+        values = dataclasses.asdict(result.measures)
+        why = values.pop("undefined")
+        for name, x in values.items():
+            rows[name.capitalize()] = f"undefined: {why[name]}" if x is None else number(x)
+        if result.bounds == "range":
+            notes.append(f"An interval takes {FEWEST_SEEDS} seeds.")
+    for label, seeds in {"Failed": result.failed, "Unfinished": result.unfinished}.items():
+        if seeds:
+            rows[f"{label} seeds"] = ", ".join(map(str, seeds))
+    if result.seeds and (result.failed or result.unfinished):
+        notes.append("The figures are of the finished seeds alone, which may flatter the spec.")
+    return rows, notes
 
 
 def _evaluation_rows(evaluation: "Evaluation") -> dict[str, str]:

@@ -133,7 +133,7 @@ def _consistency(curves: Sequence[Curve]) -> float:
 
 @functools.cache
 def _resampled_weights(count: int) -> np.ndarray:
-    """Return the weight of each ranked score in each bootstrap sample's IQM, whatever the scores."""
+    """Return the weight of each ranked score in each bootstrap sample's IQM."""
     drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     cut = count // 4
     kept = np.diff(np.clip(drawn.cumsum(axis=1), cut, count - cut), axis=1, prepend=cut)

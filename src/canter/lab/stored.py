@@ -105,7 +105,7 @@ class Candidate:
     state: State = "unfinished"
     score: float | None = None
     """The IQM of its seeds, once finished."""
-    reports: list[float] = field(default_factory=list)
+    reports: list[float | None] = field(default_factory=list)
     """Its training score at each stage that pruning judges."""
     error: str | None = None
 

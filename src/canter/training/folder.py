@@ -8,7 +8,7 @@ import math
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import filelock
 
 from canter.errors import InputError
 from canter.training.checkpoint import write_whole
+from canter.training.progress import Logger
 from canter.training.result import Result
 from canter.training.spec_file import Values, read_spec, to_yaml
 
@@ -35,12 +36,13 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.result = self.path / "result.json"
         self._checkpoints, self._versions = self.path / "checkpoints", self.path / "versions.json"
+        self._loggers: Sequence[Logger] = ()
 
     @classmethod
     def named(cls, name: str, latest: bool) -> "RunFolder":
         """Return the first of `runs/NAME`, `runs/NAME-2`, ... that is free, or else the latest."""
         previous = None
-        for folder in _numbered(name):
+        for folder in numbered(name):
             if not folder.is_occupied():
                 break
             previous = folder
@@ -49,7 +51,7 @@ class RunFolder:
     @staticmethod
     def claim(name: str, stack: contextlib.ExitStack) -> "RunFolder":
         """Lock the first free one of those until `stack` closes. Other runs may be trying too."""
-        for folder in (one for one in _numbered(name) if not one.is_occupied()):
+        for folder in (one for one in numbered(name) if not one.is_occupied()):
             with contextlib.ExitStack() as held, contextlib.suppress(_Busy):
                 held.enter_context(folder.locked())
                 if not folder.is_occupied():
@@ -57,9 +59,15 @@ class RunFolder:
                     break
         return folder
 
+    def inside(self, name: str) -> "RunFolder":
+        folder = RunFolder(self.path / name)
+        folder.given = self.given / name
+        return folder
+
     def checkpoint(self, name: str) -> Path:
         if name not in ("best", "last"):
             raise InputError(f"A checkpoint is 'best' or 'last', not {name!r}.")
+        self._refuse_experiment()
         return self._checkpoints / f"{name}.safetensors"
 
     def is_occupied(self) -> bool:
@@ -81,16 +89,24 @@ class RunFolder:
             )
         return last.exists()
 
-    def require_free(self) -> None:
-        if self.holds_run():
+    def holds(self) -> str | None:
+        """Return `run`, `trial` or `search`, if it is the folder of one."""
+        kinds = (x for x in ("trial", "search") if os.path.isfile(self.path / f"{x}.json"))  # noqa: PTH113
+        return next(kinds, "run" if self.holds_run() else None)
+
+    def require_free(self, wanted: str = "run") -> None:
+        if (held := self.holds()) == wanted:
             raise InputError(
-                f"{self.given} holds a run already. Continue it with --resume (resume=True), "
+                f"{self.given} holds a {held} already. Continue it with --resume (resume=True), "
                 "or choose another folder."
             )
+        if held:
+            raise InputError(f"{self.given} holds a {held}, not a {wanted}. Choose another folder.")
         if self.is_occupied():
             raise InputError(f"{self.given} exists and isn't empty. Choose another folder.")
 
     def read_spec(self) -> Values:
+        self._refuse_experiment()
         if not self.holds_run():
             raise InputError(f"{self.given} isn't a run's folder, with spec.yaml and checkpoints.")
         return read_spec(self.spec)
@@ -114,13 +130,23 @@ class RunFolder:
         with lock:
             yield
 
+    @contextlib.contextmanager
+    def logging(self, loggers: Sequence[Logger], spec: Values) -> Iterator[None]:
+        """Pass each row on to `loggers`, from their `start` to their `finish`."""
+        with contextlib.ExitStack() as stack:
+            for logger in loggers:
+                stack.enter_context(self._started(logger, spec))
+            self._loggers = loggers
+            stack.callback(setattr, self, "_loggers", ())
+            yield
+
     def begin(self, spec: Values, metrics_bytes: int) -> None:
         """Record the spec, and drop what is newer than the checkpoint that training starts from."""
         self._checkpoints.mkdir(exist_ok=True)
         write_whole(self.spec, to_yaml(spec))
         self.result.unlink(missing_ok=True)
         versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-        _write_json(self._versions, {"python": platform.python_version()} | versions)
+        write_json(self._versions, {"python": platform.python_version()} | versions)
         with self.metrics.open("ab") as file:
             file.truncate(min(metrics_bytes, file.tell()))
 
@@ -137,16 +163,34 @@ class RunFolder:
         finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
         with self.metrics.open("ab") as file:
             file.write(json.dumps(finite).encode() + b"\n")
-            return file.tell()
+            size = file.tell()
+        for logger in self._loggers:
+            logger.log(dict(row))
+        return size
 
     def finish(self, result: Result) -> None:
-        _write_json(self.result, result.to_json())
+        write_json(self.result, result.to_json())
+
+    @contextlib.contextmanager
+    def _started(self, logger: Logger, spec: Values) -> Iterator[None]:
+        logger.start(self.path, spec)
+        result = None
+        try:
+            yield
+            result = self.read_result()
+        finally:
+            logger.finish(result)
+
+    def _refuse_experiment(self) -> None:
+        if (held := self.holds()) in ("trial", "search"):
+            runs = self.given / ("winner" if held == "search" else "") / "seed-N"
+            raise InputError(f"{self.given} holds a {held}. Name one of its runs: {runs}.")
 
 
-def _numbered(name: str) -> Iterator[RunFolder]:
+def numbered(name: str) -> Iterator[RunFolder]:
     stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[-60:]
     return (RunFolder(Path("runs", f"{stem}-{n}" if n > 1 else stem)) for n in itertools.count(1))
 
 
-def _write_json(path: Path, values: dict[str, Any]) -> None:
+def write_json(path: Path, values: dict[str, Any]) -> None:
     write_whole(path, json.dumps(values, indent=2).encode() + b"\n")

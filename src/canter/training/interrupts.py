@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM as requests to stop, which the loop answers where it can save."""
 
+import math
 import signal
 import threading
 import time
@@ -9,10 +10,12 @@ from typing import Any, Self
 class Interrupts:
     """From `listen` to the end of the block, the first signal is only noted.
 
-    A second Ctrl-C raises at once.
+    A second Ctrl-C raises at once. If `hurried`, a signal counts as long overdue, which leaves a
+    run no time for its last evaluation.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, hurried: bool = False) -> None:
+        self._hurried = hurried
         self.at: float | None = None
         """When the first signal came, by `time.perf_counter`."""
         self._terminated = False
@@ -39,5 +42,5 @@ class Interrupts:
         # Launchers such as `uv run` pass on a signal that the terminal has delivered already.
         if number == signal.SIGINT and self.at is not None and now - self.at > 0.5:
             raise KeyboardInterrupt
-        self.at = self.at or now
+        self.at = self.at or (-math.inf if self._hurried else now)
         self._terminated |= number == signal.SIGTERM

@@ -1,9 +1,12 @@
-"""What callbacks and displays are told during a run."""
+"""What callbacks, loggers and displays are told during a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from canter.envs.contract import Envs
+from canter.training.result import Result
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,19 @@ class Progress:
     """The best periodic evaluation."""
     envs: Envs | None
     """The training copies, for `call` and `set_attr`. A JAX task has none."""
+
+
+class Logger:
+    """Sends a run's metrics to a tracker. In a trial, each seed's process gets its own copy."""
+
+    def start(self, folder: Path, spec: dict[str, Any]) -> None:
+        """A run begins or resumes, with what its `spec.yaml` holds."""
+
+    def log(self, row: dict[str, float]) -> None:
+        """Take a row of `metrics.jsonl`. After a kill, those since the checkpoint come again."""
+
+    def finish(self, result: Result | None) -> None:
+        """The run has stopped. There is no result if it raised."""
 
 
 Callback = Callable[[Progress], object]

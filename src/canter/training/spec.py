@@ -9,6 +9,7 @@ from canter.algorithms.names import DEFAULT, parse_algorithm
 from canter.envs.naming import load_name
 from canter.envs.spec import EnvSpec
 from canter.settings import Settings
+from canter.training.search_spec import SearchSpec
 from canter.transforms.names import parse_transform
 from canter.transforms.normalize import NormalizeObservations, NormalizeRewards
 from canter.transforms.transform import Transform
@@ -70,12 +71,20 @@ class Spec(Settings):
     """The horizon of schedules, which then hold; by default the `steps` that the run began with."""
     seed: int = Field(0, ge=0)
     """The seed of every random stream."""
+    seeds: int | None = Field(None, ge=1, le=10_000)
+    """Make it a trial of this many runs, from `seed` upwards; in a search, 2 by default."""
+    jobs: int | None = Field(None, ge=1, le=1_024)
+    """The most runs of a trial or a search at once; by default one for each core."""
+    search: SearchSpec | None = None
+    """What `canter search` tries. Other commands leave it aside."""
     workers: int | None = Field(None, ge=0, le=1_024)
     """Processes that step environments beside this one; by default from the cost of a step."""
     evaluation: EvaluationSpec = EvaluationSpec()
     """How the policy is judged."""
     checkpoint_every_seconds: float = Field(30.0, ge=0)
     """The most training that a killed run loses."""
+    tensorboard: bool = False
+    """Whether the metrics are written for TensorBoard too, in the run's `tensorboard` folder."""
 
     def all_transforms(self) -> list[Transform]:
         """Return `transforms`, then the normalisers that are on and not among them already."""

@@ -1,0 +1,170 @@
+"""One run, started or continued in this process."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jax
+
+from canter.display import Display
+from canter.errors import InputError
+from canter.lab.loggers import TensorBoard, Verbose
+from canter.request import Request
+from canter.training.folder import RunFolder
+from canter.training.interrupts import Interrupts
+from canter.training.loop import Loop
+from canter.training.progress import Callback, Logger
+from canter.training.result import Result
+from canter.training.setup import Setup, set_up
+from canter.training.spec import Spec
+from canter.training.spec_file import Values, differences, to_values
+
+LIMITS = ("steps", "seconds", "stop_at")
+UNSEEN = ("workers", "checkpoint_every_seconds", "tensorboard")
+"""They change no weight. `resume=True` may change these and the limits, and nothing else."""
+# What no resume may change, since a checkpoint's arrays depend on it. An algorithm adds its own.
+_FIXED = ("seed", "env.num_envs", "transforms", "normalize_")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that has stopped. `canter.load` and `canter.resume` take it in place of its path."""
+
+    folder: RunFolder = field(repr=False)
+    spec: Spec = field(repr=False)
+    result: Result
+
+    @property
+    def path(self) -> Path:
+        """The run's folder, as it was given."""
+        return self.folder.given
+
+    def __fspath__(self) -> str:
+        return str(self.folder.path)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a caller chooses beside the spec."""
+
+    callbacks: Sequence[Callback] = ()
+    loggers: Sequence[Logger] = ()
+    progress: bool = True
+    debug: bool = False
+    hurried: bool = False
+    """An interruption saves the run without evaluating it."""
+
+    def __post_init__(self) -> None:
+        if wrong := [one for one in self.loggers if not isinstance(one, Logger)]:
+            raise InputError(f"A logger is an instance of canter.Logger, not {wrong[0]!r:.80}.")
+
+
+Build = Callable[[contextlib.ExitStack, Request], Setup]
+
+
+def build(stack: contextlib.ExitStack, request: Request) -> Setup:
+    return set_up(stack, request.spec, request.env, request.evaluation_env)
+
+
+def start(
+    request: Request, folder: RunFolder | None, resume: bool, options: Options, build: Build = build
+) -> Run:
+    """Start a run. With `resume`, continue it instead if the folder holds the same one."""
+    found = folder or RunFolder.named(request.title(), latest=resume)
+    if not (resume and found.holds_run()):
+        if folder:
+            folder.require_free()
+        return _run(request, folder, None, None, options, build)
+    stored = found.read_spec()
+    if request.spec.schedule_steps is None:
+        request = request.replace(schedule_steps=stored.get("schedule_steps"))
+    return _run(request, found, stored, LIMITS + UNSEEN, options, build)
+
+
+def change(request: Request, folder: RunFolder, options: Options) -> Run:
+    """Continue a run, with whichever settings of `request` differ from its own."""
+    if request.spec.seeds:
+        raise InputError("A run can't become a trial. Start one with `canter train --seeds`.")
+    return _run(request, folder, folder.read_spec(), None, options, build)
+
+
+def refuse_another(
+    folder: RunFolder, changed: Sequence[str], allowed: Sequence[str], advice: str = ""
+) -> None:
+    if other := [key for key in changed if key not in allowed]:
+        raise InputError(
+            f"{folder.given} holds another {folder.holds()}, which differs in {', '.join(other)}. "
+            f"Choose another folder{advice}."
+        )
+
+
+def _run(
+    request: Request,
+    folder: RunFolder | None,
+    stored: Values | None,
+    changeable: Sequence[str] | None,
+    options: Options,
+    build: Build,
+) -> Run:
+    """Start a run, or continue the one whose spec is `stored`."""
+    request = request.replace(seeds=None, jobs=None, search=None)
+    loggers = [*options.loggers, *([TensorBoard()] if request.spec.tensorboard else [])]
+    with Interrupts(options.hurried) as interrupts, contextlib.ExitStack() as stack:
+        if options.debug:
+            stack.enter_context(_debugging())
+            request, loggers = request.replace(workers=0), [Verbose(), *loggers]
+        setup = build(stack, request)
+        if folder is None:
+            folder = RunFolder.claim(request.title(), stack)
+        else:
+            stack.enter_context(folder.locked())
+        values = to_values(setup.spec)
+        changed = [] if stored is None else differences(stored, values)
+        if stored is None:
+            folder.require_free()
+        if changeable is not None:
+            advice = ", or change that run with `canter resume --set`"
+            refuse_another(folder, changed, changeable, advice)
+        _refuse_fixed(setup.spec, changed)
+        result = folder.read_result()
+        if result and result.stopped_by != "interrupt" and not changed:
+            return Run(folder, setup.spec, result)
+        interrupts.listen()
+        # A live display would get in the way of a debugger's prompt.
+        display = Display(options.progress)
+        if not options.debug:
+            stack.enter_context(display.open())
+        display.say(_announcement(request.spec, setup, folder))
+        loop = Loop(setup, folder, interrupts, [*options.callbacks, display], display.say)
+        if folder.can_resume():
+            loop.restore(keep_score=not any(x.startswith(("env.", "evaluation.")) for x in changed))
+        with folder.logging(loggers, values):
+            return Run(folder, setup.spec, loop.run())
+
+
+@contextlib.contextmanager
+def _debugging() -> Iterator[None]:
+    with jax.disable_jit(), jax.debug_nans(True):
+        yield
+
+
+def _refuse_fixed(spec: Spec, changed: Sequence[str]) -> None:
+    own = tuple(f"algorithm.{key}" for key in spec.algorithm.FIXED)
+    if fixed := [key for key in changed if key.startswith(_FIXED + own)]:
+        raise InputError(f"A run can't change {', '.join(fixed)} once begun. Start a new run.")
+
+
+def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
+    spec = setup.spec
+    limits = [f"{spec.steps:,} steps"] if spec.steps else []
+    if asked.steps is None and spec.steps:
+        limits[0] += " (the default budget)"
+    limits += [f"{spec.seconds:g} s"] if spec.seconds else []
+    limits += [f"{spec.evaluation.metric} {spec.stop_at:g}"] if spec.stop_at is not None else []
+    workers = setup.envs and setup.envs.workers
+    place = "compiled" if workers is None else f"workers: {workers}" if workers else "in process"
+    return (
+        f"Training {spec.algorithm.name} on {spec.env.id} ({spec.env.num_envs} copies, {place}) "
+        f"until {' or '.join(limits)}, in {folder.given}"
+    )

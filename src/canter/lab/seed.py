@@ -1,0 +1,145 @@
+"""What a pool is asked to do: train one seed, or try an environment out with a random policy."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canter.envs.actions import random_actions
+from canter.envs.build import build_envs
+from canter.envs.contract import Envs
+from canter.lab import run
+from canter.request import Request
+from canter.seeds import Stream, spawn
+from canter.training.folder import RunFolder
+from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
+from canter.training.result import StoppedBy
+from canter.training.setup import Setup
+from canter.training.spec import Spec
+
+_RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_SECONDS = 100, 10_000, 10.0
+
+
+def train_seed(request: Request, path: Path, first_index: int, options: run.Options) -> StoppedBy:
+    """Start or continue a run, whose factories are given an `index` from `first_index` upwards."""
+
+    def build(stack: contextlib.ExitStack, request: Request) -> Setup:
+        home, away = places(request)
+        env = _shifted(home, request.env, first_index)
+        held_out = (
+            _shifted(away, request.evaluation_env, first_index) if _is_apart(request) else None
+        )
+        setup = run.build(stack, dataclasses.replace(request, env=env, evaluation_env=held_out))
+        return dataclasses.replace(setup, spec=named(setup.spec, request))
+
+    shift = first_index and count_indices(request)
+    done = run.start(request, RunFolder(path), True, options, build if shift else run.build)
+    return done.result.stopped_by
+
+
+def try_out(request: Request, play: bool) -> float | None:
+    """Refuse an environment that can't be trained on, and `play` for a random policy's return."""
+    spec, seed = request.spec, spawn(request.spec.seed, Stream.RANDOM_POLICY)
+
+    def open_one(place: Place) -> Envs:
+        # Left to choose its workers, a batch checks that its copies would share no state. The
+        # seeds won't, if they are told to have none.
+        workers = 0 if spec.workers == 0 else None
+        one = place.spec.replace(num_envs=None)
+        return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
+
+    home, away = places(request)
+    if not home.task:
+        open_one(home).close()
+    if not (play and away.spec.replay_actions):
+        return None
+    with open_one(away) as envs:
+        returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
+    return statistics.fmean(returns) if returns else None
+
+
+def places(request: Request) -> tuple[Place, Place]:
+    """Return where it trains, and where it is evaluated."""
+    spec, env = request.spec, request.env
+    return Place(spec.env, env), evaluation_place(spec, env, request.evaluation_env)
+
+
+def named(spec: Spec, request: Request) -> Spec:
+    """Return `spec` with the names by which another process finds the request's environments."""
+    home, away = places(request)
+    evaluation = spec.evaluation
+    if evaluation.env and _is_apart(request):
+        evaluation = evaluation.replace(env=evaluation.env.replace(id=away.id))
+    return spec.replace(env=spec.env.replace(id=home.id), evaluation=evaluation)
+
+
+def count_indices(request: Request) -> int:
+    """Return how many values of `index` a run gives to its factories, if any takes one."""
+    home, away = places(request)
+    if not any(map(_takes_index, home.source.factories + away.source.factories)):
+        return 0
+    default = request.spec.algorithm.budget(bool(home.task)).num_envs
+    copies = home.spec.num_envs or home.source.num_envs or default
+    return copies + (away.spec.num_envs or away.source.num_envs or min(copies, EVALUATION_COPIES))
+
+
+def _is_apart(request: Request) -> bool:
+    """Say whether evaluation has an environment of its own, and not the run's with changes."""
+    own = request.spec.evaluation.env
+    return bool(own and own.id) or request.evaluation_env is not None
+
+
+def _takes_index(factory: Any) -> bool:
+    if isinstance(factory, functools.partial) and "index" in factory.keywords:
+        return False
+    try:
+        return "index" in inspect.signature(factory).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def _shifted(place: Place, given: Any, first: int) -> Any:
+    def shift(factory: Callable[..., Any]) -> Callable[..., Any]:
+        def make(*, index: int, **kwargs: Any) -> Any:
+            return factory(index=first + index, **kwargs)
+
+        return functools.wraps(factory, updated=())(make) if _takes_index(factory) else factory
+
+    source = place.source
+    if "index" in place.spec.kwargs or not any(map(_takes_index, source.factories)):
+        return given
+    factories = [shift(factory) for factory in source.factories]
+    return factories if source.num_envs else factories[0]
+
+
+def _play_at_random(envs: Envs, seed: np.random.SeedSequence, cap: int) -> list[float]:
+    """Play in waves of one episode a copy, so that short episodes count no more often."""
+    rng, deadline = np.random.default_rng(seed), time.perf_counter() + _RANDOM_SECONDS
+    returns, steps = list[float](), 0
+    while len(returns) < _RANDOM_EPISODES and steps < _RANDOM_STEPS:
+        active, wave = np.ones(envs.num_envs, bool), []
+        for _ in range(cap):
+            actions = {
+                name: random_actions(group, envs.frames[name].view.mask, envs.num_envs, rng)
+                for name, group in envs.groups.items()
+            }
+            steps += int(active.sum())
+            for episode in envs.step(actions, active):
+                wave.append(episode)
+                active[episode.copy] = False
+            if not active.any():
+                break
+            if time.perf_counter() > deadline:
+                return returns
+        else:
+            wave += [episode for episode in envs.unfinished() if active[episode.copy]]
+            envs.reset()
+        returns += [episode.total_reward for episode in wave if not episode.restarted]
+    return returns
