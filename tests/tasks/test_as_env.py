@@ -79,5 +79,5 @@ def test_copies_compile_once_between_them():
 def test_what_a_task_cannot_do_is_refused():
     with pytest.raises(InputError, match="no reset options"):
         TaskEnv(Walk()).reset(options={"level": 2})
-    with pytest.raises(InputError, match="can't be rendered"):
-        gymnasium.make("canter/CartPole-v1", render_mode="rgb_array")
+    with pytest.raises(InputError, match="rgb_array or human, not 'ansi'"):
+        gymnasium.make("canter/CartPole-v1", render_mode="ansi")

@@ -1,8 +1,9 @@
 """A task as an ordinary Gymnasium environment."""
 
+import collections
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium
@@ -13,14 +14,23 @@ from canter.errors import InputError
 from canter.spaces.leaves import assemble, leaves
 from canter.spaces.trees import Array, Tree, at
 from canter.tasks.find import find_task
-from canter.tasks.task import Outcome, Task
+from canter.tasks.task import MOTION_FPS, Outcome, Task
+
+_LONGEST_TRAIL = 1_000
 
 
 class TaskEnv(gymnasium.Env):
     """One copy of a task. All of an episode's randomness comes from one draw at its reset."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"A task's render_mode is rgb_array or human, not {render_mode!r}.")
+        self.task, self.render_mode = task, render_mode
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": task.render_fps}
+        self.motion_fps = task.render_fps if type(task).motion is Task.motion else MOTION_FPS
+        """The rate at which to show the frames of `render_motion` and `render` together."""
+        self._trail: collections.deque[Tree] = collections.deque(maxlen=_LONGEST_TRAIL)
+        self._in_motion = 0
         # A space has a random state of its own, which copies must not share.
         self.observation_space = copy.deepcopy(task.observation_space)
         self.action_space = copy.deepcopy(task.action_space)
@@ -35,10 +45,16 @@ class TaskEnv(gymnasium.Env):
         super().reset(seed=seed)
         entropy = self.np_random.integers(2**32, size=2, dtype=np.uint32)
         self._entropy, self.state, obs = _reset(self.task.reset, entropy)
+        self._trail.clear()
+        self._in_motion = 0
         return _cast(self.observation_space, obs), {}
 
     def step(self, action: Tree) -> tuple[Tree, float, bool, bool, dict[str, Any]]:
         action = _cast(self.action_space, action)
+        if self.render_mode:
+            motion = self.task.motion(self.state, action, _split(self._entropy)[1])
+            self._trail += jax.device_get([self.state, *motion])
+            self._in_motion = min(len(motion), _LONGEST_TRAIL)
         self._entropy, self.state, outcome = _step(
             self.task.step, self._entropy, self.state, action
         )
@@ -50,12 +66,23 @@ class TaskEnv(gymnasium.Env):
             {name: np.asarray(value).item() for name, value in outcome.info.items()},
         )
 
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        return np.asarray(self.task.render(jax.device_get(self.state), list(self._trail)))
 
-def make(task: str, render_mode: str | None = None, **kwargs: Any) -> TaskEnv:
+    def render_motion(self) -> Iterator[np.ndarray]:
+        """Yield the frames that come between the last step's start and its end."""
+        trail = list(self._trail)
+        for i in range(len(trail) - self._in_motion, len(trail)):
+            yield np.asarray(self.task.render(trail[i], trail[:i]))
+
+
+def make(task: str, render_mode: str | None = None, **kwargs: Any) -> gymnasium.Env:
     """Build the environment with the id `task`, for `gymnasium.make`."""
-    if render_mode is not None:
-        raise InputError(f"{task} can't be rendered: leave out render_mode.")
-    return TaskEnv(_shared(task, **kwargs))
+    if render_mode == "human":
+        return gymnasium.wrappers.HumanRendering(TaskEnv(_shared(task, **kwargs), "rgb_array"))
+    return TaskEnv(_shared(task, **kwargs), render_mode)
 
 
 @functools.cache

@@ -1,13 +1,16 @@
 """The classic control tasks, equal step for step to Gymnasium's of the same names."""
 
 import abc
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from canter.errors import require_extra
 from canter.spaces.trees import Array
 from canter.tasks.task import Outcome, Task
 
@@ -21,6 +24,8 @@ class State(NamedTuple):
 class _Classic(Task):
     """Deterministic mechanics, from a uniform start to a time limit."""
 
+    original: str
+    """The id of Gymnasium's environment, which does the drawing."""
     time_limit: int
     start_low: tuple[float, ...]
     start_high: tuple[float, ...]
@@ -44,10 +49,19 @@ class _Classic(Task):
         outcome = Outcome(self.observe(physics), jnp.float32(reward), terminated, truncated, {})
         return State(physics, steps), outcome
 
+    def render(self, state: State, trail: Sequence[State]) -> Array:
+        require_extra("pygame", "play")
+        # It isn't closed, since it holds nothing and closing would shut every pygame window.
+        env = gymnasium.make(self.original, render_mode="rgb_array").unwrapped
+        env.reset()
+        env.set_wrapper_attr("state", state.physics.astype(float))
+        return env.render()
+
 
 class CartPole(_Classic):
     """Push a cart to keep a pole upright on it (Barto, Sutton and Anderson, 1983)."""
 
+    original, render_fps = "CartPole-v1", 50
     time_limit = 500
     start_low, start_high = (-0.05,) * 4, (0.05,) * 4
     track, tilt = 2.4, np.pi / 15
@@ -71,6 +85,7 @@ class CartPole(_Classic):
 class Acrobot(_Classic):
     """Swing a two-link arm above a line, with a motor at the elbow alone (Sutton, 1996)."""
 
+    original, render_fps = "Acrobot-v1", 15
     time_limit = 500
     start_low, start_high = (-0.1,) * 4, (0.1,) * 4
     top_spins = (4 * np.pi, 9 * np.pi)
@@ -133,6 +148,7 @@ class _Valley(_Classic):
 class MountainCar(_Valley):
     """Full throttle either way, or none. Each step costs 1."""
 
+    original, render_fps = "MountainCar-v0", 30
     time_limit = 200
 
     def __init__(self) -> None:
@@ -147,6 +163,7 @@ class MountainCar(_Valley):
 class MountainCarContinuous(_Valley):
     """Any throttle, at the cost of its square. Arriving pays 100."""
 
+    original, render_fps = "MountainCarContinuous-v0", 30
     time_limit = 999
 
     def __init__(self) -> None:
@@ -161,6 +178,7 @@ class MountainCarContinuous(_Valley):
 class Pendulum(_Classic):
     """Swing a rod upright and hold it there, with too little torque to lift it at once."""
 
+    original, render_fps = "Pendulum-v1", 30
     time_limit = 200
     start_low, start_high = (-np.pi, -1), (np.pi, 1)
 

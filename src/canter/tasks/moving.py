@@ -4,6 +4,7 @@ The rules are those of Thomas Hirtz's gym-hybrid, as DI-engine ships it.
 """
 
 import abc
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -73,6 +74,11 @@ class _Field(Task):
             self.observe(state), reward, success | failure, jnp.bool_(False), info
         )
 
+    def render(self, state: State, trail: Sequence[State]) -> Array:
+        from canter.tasks.scenes import draw_field
+
+        return draw_field(state, trail, TARGET_RADIUS)
+
 
 class Moving(_Field):
     """Accelerate, turn or brake, and stop on the target."""
@@ -110,7 +116,7 @@ class Sliding(Moving):
 class HardMove(_Field):
     """Choose which of `num_actuators` actuators to switch on, and how far each one pushes."""
 
-    horizon = 25
+    horizon, render_fps = 25, 2
 
     def __init__(self, num_actuators: int = 4) -> None:
         if not isinstance(num_actuators, int) or not 1 <= num_actuators <= MOST_ACTUATORS:
@@ -128,6 +134,16 @@ class HardMove(_Field):
         x, y = position = state.position + (pushes * _direction(self._angles)).sum(axis=1)
         heading = _direction(jnp.where(y == 0, 0, jnp.arctan(y / x)))
         return state._replace(position=position, heading=heading)
+
+    def motion(self, state: State, action: tuple[Array, Array], key: Array) -> list[State]:
+        shift = self.step(state, action, key)[0].position - state.position
+        return [state._replace(position=state.position + i / 12 * shift) for i in range(1, 12)]
+
+    def render(self, state: State, trail: Sequence[State]) -> Array:
+        # The observed heading says nothing of the way it goes, which is what an arrow suggests.
+        if trail and (shift := state.position - trail[-1].position).any():
+            state = state._replace(heading=shift / np.linalg.norm(shift))
+        return super().render(state, trail)
 
 
 def _direction(angle: Array) -> Array:

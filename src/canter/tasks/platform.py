@@ -4,6 +4,8 @@ From Masson, Ranchod and Konidaris, "Reinforcement Learning with Parameterized A
 with the rules of Craig Bester's gym-platform. A position is that of a body's lower left corner.
 """
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -24,6 +26,7 @@ GRAVITY, TICK_SECONDS = 9.8, 0.05
 RUN_TICKS = 20
 MOST_TICKS = 144  # The highest hop is back at the ground's level by then.
 TIME_LIMIT = 200
+TICKS_IN_A_FRAME = 4
 
 
 class State(NamedTuple):
@@ -40,6 +43,8 @@ class State(NamedTuple):
 class Platform(Task):
     """One step is a whole run, hop or leap. Without `noise` every episode can be repeated."""
 
+    render_fps = 1
+
     def __init__(self, noise: bool = True) -> None:
         if not isinstance(noise, bool):
             raise InputError(f"noise must be true or false, not {noise!r}.")
@@ -54,6 +59,32 @@ class Platform(Task):
         return state, _observe(state)
 
     def step(self, state: State, action: Tree, key: Array) -> tuple[State, Outcome]:
+        after, ticks = self._play(state, action, key)
+        after = after._replace(steps=state.steps + 1)
+        reward = (after.x - state.x) / FINISH
+        info = {"is_success": after.x >= FINISH, "ticks": ticks}
+        truncated = after.steps >= TIME_LIMIT
+        return after, Outcome(_observe(after), reward, _ended(after), truncated, info)
+
+    def render(self, state: State, trail: Sequence[State]) -> Array:
+        from canter.tasks.scenes import draw_course
+
+        platforms = list(zip(LEFTS, RIGHTS, strict=True))
+        return draw_course(state, trail, platforms, GROUND, (WIDTH, HEIGHT))
+
+    def motion(self, state: State, action: Tree, key: Array) -> list[State]:
+        states, ticks = jax.device_get(self._snapshots(state, action, key))
+        return [State(*(x[i] for x in states)) for i in np.flatnonzero(ticks < ticks[-1])]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _snapshots(self, state: State, action: Tree, key: Array) -> tuple[State, Array]:
+        limits = jnp.arange(0, MOST_TICKS, TICKS_IN_A_FRAME) + TICKS_IN_A_FRAME
+        return jax.vmap(functools.partial(self._play, state, action, key))(limits)
+
+    def _play(
+        self, state: State, action: Tree, key: Array, limit: Array = None
+    ) -> tuple[State, Array]:
+        """Return the state after an action, or after `limit` of its ticks, and the ticks taken."""
         choice, powers = action
         power = jnp.clip(jnp.float32(jnp.concatenate(powers)), 0, np.float32(MOST_POWER))[choice]
         # One draw outside the loop: a row for each tick, and a last one for the take-off.
@@ -62,6 +93,7 @@ class Platform(Task):
         def unfinished(carry: tuple[State, Array]) -> Array:
             now, ticks = carry
             going = jnp.where(choice == RUN, ticks < RUN_TICKS, ~_stands(now))
+            going = going if limit is None else going & (ticks < limit)
             return (ticks == 0) | (going & ~_ended(now))
 
         def tick(carry: tuple[State, Array]) -> tuple[State, Array]:
@@ -70,12 +102,7 @@ class Platform(Task):
             now = _accelerate(now, choice, power, abs(noise[-1]), abs(drag))
             return _land(_move_player(_move_enemy(now, jitter))), ticks + 1
 
-        after, ticks = jax.lax.while_loop(unfinished, tick, (state, jnp.int32(0)))
-        after = after._replace(steps=state.steps + 1)
-        reward = (after.x - state.x) / FINISH
-        info = {"is_success": after.x >= FINISH, "ticks": ticks}
-        truncated = after.steps >= TIME_LIMIT
-        return after, Outcome(_observe(after), reward, _ended(after), truncated, info)
+        return jax.lax.while_loop(unfinished, tick, (state, jnp.int32(0)))
 
 
 def _accelerate(state: State, choice: Array, power: Array, slip: Array, drag: Array) -> State:

@@ -1,11 +1,16 @@
 """An environment written in JAX, which runs inside the compiled loop."""
 
 import abc
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gymnasium import Space
 
+from canter.errors import InputError
 from canter.spaces.trees import Array, Tree
+
+MOTION_FPS = 25
+"""How many of the states of `Task.motion` are shown in a second."""
 
 
 class Outcome(NamedTuple):
@@ -24,6 +29,8 @@ class Task(abc.ABC):
 
     observation_space: Space
     action_space: Space
+    render_fps: int = MOTION_FPS
+    """How many steps are shown in a second."""
 
     @abc.abstractmethod
     def reset(self, key: Array) -> tuple[Tree, Tree]:
@@ -32,3 +39,17 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def step(self, state: Tree, action: Tree, key: Array) -> tuple[Tree, Outcome]:
         """Return the next state and the step's outcome."""
+
+    def render(self, state: Tree, trail: Sequence[Tree]) -> Array:
+        """Draw `state` as `uint8[height, width, 3]`. `trail` has the states that led to it.
+
+        States come as NumPy arrays, and this is never compiled.
+        """
+        raise InputError(
+            f"{type(self).__name__} can't be drawn. Give it a method `render(self, state, trail)` "
+            "that returns an RGB image."
+        )
+
+    def motion(self, state: Tree, action: Tree, key: Array) -> Sequence[Tree]:
+        """Return the states that a long step passes through, so that a video can show them."""
+        return ()
