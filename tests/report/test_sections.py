@@ -6,16 +6,21 @@ import pytest
 from canter.algorithms.ppo import PPO
 from canter.errors import InputError
 from canter.lab.statistics import Curve, summarize
-from canter.lab.stored import read
-from canter.report import charts, curves, tables
+from canter.report import charts, curves, importance, tables
 from canter.report.entries import read_entries
 from canter.report.page import write_report
-from canter.report.search import importances, search_section
+from canter.report.search import search_section
 from tests.report.folders import cells, figures, run, search, trial
 
 
 def text(element):
     return " ".join(element.itertext())
+
+
+def importances(folder):
+    (entry,) = read_entries([folder])
+    parts = search_section(entry, entry.folder).iter("div")
+    return [[*x.itertext()] for x in parts if x.get("class", "").startswith("bar")]
 
 
 def test_the_results_say_which_kind_of_spread_they_give():
@@ -34,19 +39,27 @@ def test_a_seed_that_failed_early_shows_its_error_and_hides_none_of_the_others_c
     assert "a, seed 2  KeyError: 3" in text(tables.results(entries))
     (drawn,) = figures(charts.learning(entries))["Evaluation return"][1]["series"]
     by_steps = {"x": [100, 200, 300], "y": [4, 3, 4], "low": [1, 2, 3], "high": [8, 4, 5]}
-    assert drawn["steps"].items() >= (by_steps | {"seeds": [3, 2, 2]}).items()
+    assert drawn["steps"].items() >= (by_steps | {"seeds": [3, 2, 2], "solid": 1}).items()
     assert drawn["time"] | {"each": 0} == drawn["steps"] | {"x": [2, 4, 6], "each": 0}
 
 
 def test_a_band_is_the_statistics_own_interval():
     values = np.random.default_rng(0).normal(size=(9, 5))
-    band = curves.band([Curve(np.arange(5.0), row) for row in values])
+    band = curves.band([Curve(np.arange(5.0), row) for row in values], [True] * 9)
     np.testing.assert_allclose([band[x] for x in ("y", "low", "high")], summarize(values)[:3], 1e-4)
+
+
+def test_a_seed_that_met_its_target_early_still_counts_afterwards():
+    entries = read_entries([trial("a", [[0, 9], [0, 1, 3]])])
+    (drawn,) = figures(charts.learning(entries))["Evaluation return"][1]["series"]
+    assert drawn["steps"].items() >= {"y": [0, 5, 6], "seeds": [2, 2, 2], "solid": 2}.items()
 
 
 def test_a_long_curve_is_averaged_and_keeps_a_small_change_in_a_large_number():
     steps = np.arange(4.0 * curves.MOST_POINTS)
-    thinned = curves.band([curves.thin(Curve(steps, 1e6 + steps % 4 + steps / 1e3))] * 2)
+    thinned = curves.band(
+        [curves.thin(Curve(steps, 1e6 + steps % 4 + steps / 1e3))] * 2, [True] * 2
+    )
     assert thinned["x"][:2] == [1.5, 5.5] and len(thinned["x"]) == curves.MOST_POINTS
     np.testing.assert_allclose(np.array(thinned["y"][:2]) - 1e6, [1.5015, 1.5055], atol=1e-4)
 
@@ -91,9 +104,16 @@ def test_the_parameter_that_decides_the_score_is_the_important_one(bad):
         ({"noise": x, "rate": rate, "net": [8] * (1 + (y > 0.5))}, 1.0 if rate < 0.3 else bad)
         for x, rate, y in drawn
     ]
-    shares = importances(read(search("s", candidates)))
-    assert shares["rate"] > 0.7 and sum(shares.values()) == pytest.approx(1)
-    assert importances(read(search("few", candidates[:7]))) == {}
+    (first, *_), too_few = importances(search("s", candidates)), search("few", candidates[:7])
+    assert first[0] == "rate" and len(first) == 2 and int(first[1].removesuffix("%")) > 70
+    assert importances(too_few) == []
+
+
+def test_parameters_with_no_effect_are_seldom_said_to_be_beyond_chance():
+    scores, *noise = np.random.default_rng(0).random((41, 20)).tolist()
+    found = importance.importances({str(i): x for i, x in enumerate(noise)}, scores)
+    # Two of the forty are expected, and more than six come one time in three hundred.
+    assert len(found) == 40 and sum(one.beyond_chance for one in found.values()) <= 6
 
 
 def test_a_search_is_scored_by_its_winner_on_new_seeds():

@@ -47,7 +47,7 @@
         `${plain(series.name ?? name)}<br><b>%{y:.5~g}</b> at ${where}` +
         `${line.seeds ? "%{text}" : ""}<extra></extra>`,
     });
-    const whole = line.seeds ? line.seeds.lastIndexOf(line.of) + 1 : line.x.length;
+    const whole = line.solid ?? line.x.length;
     traces.push(part(0, whole, "solid"));
     if (whole < line.x.length) traces.push(part(Math.max(whole - 1, 0), undefined, "dot"));
     return traces;

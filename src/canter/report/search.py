@@ -1,20 +1,17 @@
 """A search: its candidates, and which parameters mattered."""
 
-import warnings
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
-from canter.errors import require_extra
 from canter.lab.stored import Candidate, StoredSearch, minimizes
 from canter.report.charts import chart
 from canter.report.curves import series
 from canter.report.entries import Entry
+from canter.report.importance import FEWEST_CANDIDATES, importances
 from canter.report.markup import Cell, as_text, cell, is_number, section, setting, table, tag
 from canter.report.tables import failure, state
 from canter.text import duration
 
-FEWEST_CANDIDATES = 8
-"""For importances, which compare the best quarter with the rest."""
 _MOST_CURVES = 30
 
 
@@ -43,7 +40,7 @@ def search_section(entry: Entry, search: StoredSearch) -> Element:
             "dots", title, lines, x=x, scale=scale, best=chosen, entry=entry.index, **marks
         )
 
-    overview = [_importances(entry, search), *_curves(entry, search)]
+    overview = [_importances(entry, search, keys), *_curves(entry, search)]
     each = []
     if scored:
         order = [one.number for one in scored]
@@ -71,43 +68,6 @@ def search_section(entry: Entry, search: StoredSearch) -> Element:
     return part
 
 
-def importances(search: StoredSearch) -> dict[str, float]:
-    """Return each parameter's share by Optuna's PED-ANOVA, or nothing if it can't be told yet."""
-    judged = [one for one in search.candidates if one.state not in ("unfinished", "failed")]
-    standings = [_standing(search, one) for one in judged]
-    if len(judged) < FEWEST_CANDIDATES or len(set(standings)) == 1:
-        return {}
-    require_extra("optuna", "search")
-    import optuna
-    from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-
-    # Values enter by their rank, which serves every kind of range.
-    ranks: dict[str, list[int]] = {}
-    spaces: dict[str, BaseDistribution] = {}
-    for key in judged[0].parameters:
-        values, scale = _parameter(search, judged, key)
-        levels = sorted(set(values))
-        ranks[key] = [levels.index(value) for value in values]
-        unordered = CategoricalDistribution(range(len(levels)))
-        spaces[key] = unordered if scale == "category" else IntDistribution(0, len(levels) - 1)
-    # Were the best quarter to end in a tie with the worst, it would take in everyone.
-    above_worst = min(x for x in standings if x > min(standings))
-    cutoff = max(sorted(standings)[len(standings) * 3 // 4], above_worst)
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize")
-    optuna.logging.set_verbosity(verbosity)
-    for i, standing in enumerate(standings):
-        chosen, good = {key: x[i] for key, x in ranks.items()}, float(standing >= cutoff)
-        study.add_trial(optuna.trial.create_trial(params=chosen, distributions=spaces, value=good))
-    with warnings.catch_warnings(action="ignore"):
-        # Optuna takes all that tie with the best one.
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=1e-9)
-        found = optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
-    total = sum(found.values())
-    return {key: value / total for key, value in found.items()} if total else {}
-
-
 def _standing(search: StoredSearch, candidate: Candidate) -> tuple[int, int, float]:
     """Order from worst to best: those with no score, the pruned by how far they got, the rest."""
     sign = -1 if minimizes(search.spec) else 1
@@ -129,15 +89,20 @@ def _parameter(search: StoredSearch, candidates: list[Candidate], key: str) -> _
     return _Parameter(values, "log" if logarithmic else "linear")
 
 
-def _importances(entry: Entry, search: StoredSearch) -> Element:
-    shares, bars = importances(search), []
-    for key, share in shares.items():
-        bar = tag("i", style=f"width: {share:.1%}; background: {entry.colour}")
-        bars.append(tag("div.bar", tag("span", key), tag("b", f"{share:.0%}"), tag("div", bar)))
+def _importances(entry: Entry, search: StoredSearch, keys: list[str]) -> Element:
+    judged = [one for one in search.candidates if one.state not in ("unfinished", "failed")]
+    parameters = {key: _parameter(search, judged, key).values for key in keys}
+    found, bars = importances(parameters, [_standing(search, one) for one in judged]), []
+    for key, (share, sure) in found.items():
+        name = tag("span", key, None if sure else tag("small", "could be chance"))
+        bar = tag("div", tag("i", style=f"width: {share:.1%}; background: {entry.colour}"))
+        bars.append(
+            tag("div.bar" if sure else "div.bar.unsure", name, tag("b", f"{share:.0%}"), bar)
+        )
     line = (
         "How much each sets the best quarter of the candidates apart, by PED-ANOVA. The shares "
-        "add up to 100% even if none matters, so check them against the scores below."
-        if shares
+        "add up to 100% even if none matters, so each is checked against shuffled scores."
+        if found
         else f"This takes {FEWEST_CANDIDATES} candidates that have ended, and differ in score."
     )
     caption = tag("figcaption", tag("h4", "Importance of each parameter"), tag("p", line))

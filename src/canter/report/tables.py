@@ -126,17 +126,19 @@ def _state(entry: Entry) -> str:
 
 def _remarks(entries: Sequence[Entry]) -> Iterator[Element]:
     """Yield each failure, then each note once, with those that it is about."""
-    about: dict[str, dict[str, None]] = collections.defaultdict(dict)
+    about = collections.defaultdict(list)
     for entry in entries:
+        notes = collections.Counter[str]()
         for run in entry.runs:
             if run.failure and run.state != "finished":
                 yield failure(f"{entry.name}, seed {run.seed}", run.failure.error)
-            evaluation = run.result and run.result["evaluation"]
-            notes = [*evaluation["notes"]] if evaluation else []
+            if evaluation := run.result and run.result["evaluation"]:
+                notes.update(evaluation["notes"])
             if isinstance(entry.folder, StoredSearch):
-                notes.append(_PROVISIONAL if entry.is_provisional else _WINNER)
-            for note in notes:
-                about[note][entry.name] = None
+                notes[_PROVISIONAL if entry.is_provisional else _WINNER] += 1
+        for note, count in notes.items():
+            some = f" ({count} of {len(entry.runs)} seeds)" if count < len(entry.runs) else ""
+            about[note].append(entry.name + some)
     for note, names in about.items():
         yield tag("p", tag("b", ", ".join(names)), " ", note)
 
