@@ -78,7 +78,7 @@ class Output:
         self._show(trial.result.to_json() | {"path": str(trial.path)}, rows, notes)
 
     def search(self, search: "Search") -> None:
-        values = search.to_json() | {"path": str(search.path)}
+        values = search.to_json()
         counts = (f"{count} {state}" for state, count in values["candidates"].items())
         rows, notes = (
             {"Candidates": ", ".join(counts) or "none"},
@@ -91,7 +91,7 @@ class Output:
         if search.winner:
             scores, notes = _trial_rows(search.winner.result, " on new seeds")
             rows |= scores | {"Spec": str(search.path / "best.yaml")}
-        self._show(values, rows, notes)
+        self._show(values | {"path": str(search.path)}, rows, notes)
 
     def comparison(self, comparison: "Comparison", names: tuple[str, str]) -> None:
         rows = {

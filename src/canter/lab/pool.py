@@ -2,6 +2,8 @@
 
 import abc
 import contextlib
+import io
+import marshal
 import os
 import pickle
 import queue
@@ -12,6 +14,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -96,7 +99,9 @@ class ProcessPool(Pool):
 
 def pack(thing: Any) -> bytes:
     try:
-        return cloudpickle.dumps(thing)
+        with io.BytesIO() as file:
+            _Pickler(file).dump(thing)
+            return file.getvalue()
     except Exception as error:
         raise InputError(
             f"Seeds run in processes of their own, and something can't be sent there: {error}. "
@@ -104,11 +109,21 @@ def pack(thing: Any) -> bytes:
         ) from None
 
 
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle drops the file's name from a script's code, and a traceback needs it."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType):
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
+
+
 class _Worker:
     def __init__(self, slot: int, size: int, cores: int, greeting: bytes) -> None:
         self.future: Future[Any] = Future()
         self.future.set_result(None)
         self.lost = False
+        self._process: Any
         self.outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self.outbox.put(greeting)
         variables = dict.fromkeys(("PJRT_NPROC", "OMP_NUM_THREADS"), str(cores))
@@ -119,14 +134,15 @@ class _Worker:
         apart: dict[str, Any] = {"process_group": 0}
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-        self._process: Any = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "canter.lab.worker", *map(str, (slot, size, cores))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=variables,
             **apart,
         )
-        self._channel = open_channel(self._process.stdout, self._process.stdin)
+        pipes: Any = self._process.stdout, self._process.stdin
+        self._channel = open_channel(*pipes)
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
         # A full pipe would keep the caller waiting for the interpreter to start.

@@ -112,7 +112,6 @@ def _run(
     loggers = [*options.loggers, *([TensorBoard()] if request.spec.tensorboard else [])]
     with Interrupts(options.hurried) as interrupts, contextlib.ExitStack() as stack:
         if options.debug:
-            stack.enter_context(_debugging())
             request, loggers = request.replace(workers=0), [Verbose(), *loggers]
         setup = build(stack, request)
         if folder is None:
@@ -139,14 +138,24 @@ def _run(
         loop = Loop(setup, folder, interrupts, [*options.callbacks, display], display.say)
         if folder.can_resume():
             loop.restore(keep_score=not any(x.startswith(("env.", "evaluation.")) for x in changed))
-        with folder.logging(loggers, values):
-            return Run(folder, setup.spec, loop.run())
+        stack.enter_context(folder.logging(loggers, values))
+        if options.debug:
+            stack.enter_context(_debugging(setup.spec))
+        return Run(folder, setup.spec, loop.run())
 
 
 @contextlib.contextmanager
-def _debugging() -> Iterator[None]:
-    with jax.disable_jit(), jax.debug_nans(True):
-        yield
+def _debugging(spec: Spec) -> Iterator[None]:
+    # Each operation is then a program of its own, and hundreds of those would clog the cache.
+    setting = "jax_persistent_cache_min_compile_time_secs"
+    usual = jax.config.values[setting]
+    jax.config.update(setting, max(usual, 1))
+    try:
+        # Learning from replay uses NaN for a metric that an update didn't measure.
+        with jax.disable_jit(), jax.debug_nans(spec.algorithm.plan().replay is None):
+            yield
+    finally:
+        jax.config.update(setting, usual)
 
 
 def _refuse_fixed(spec: Spec, changed: Sequence[str]) -> None:

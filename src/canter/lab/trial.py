@@ -142,11 +142,15 @@ class Roster:
         seeds, spec = [run.spec.seed for run in runs], self.request.spec
         records = [stored.StoredRun(x.folder.path, {}, x.result.to_json(), 0) for x in runs]
         record = stored.StoredTrial(self.folder.path, {}, records, self._random_return)
+        iqm, low, high, bounds = record.summary() or (None, None, None, None)
         result = TrialResult(
             spec.evaluation.metric,
             seeds,
             record.scores,
-            *(record.summary() or (None, None, None, None)),
+            iqm,
+            low,
+            high,
+            bounds,
             self._random_return,
             record.measures() if runs else None,
             sorted(self.errors),

@@ -1,0 +1,68 @@
+import struct
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+
+import canter
+from tests.training.runs import column, resume, rows, simulator, small, train
+from tests.training.simulators import Paying
+
+
+class Recorded(canter.Logger):
+    def __init__(self):
+        self.calls = []
+
+    def start(self, folder, spec):
+        self.calls.append((folder, spec["env"]["num_envs"]))
+
+    def log(self, row):
+        self.calls.append(row)
+
+    def finish(self, result):
+        self.calls.append(result)
+
+
+def events(file):
+    data = file.read_bytes()
+    while data:
+        (size,) = struct.unpack("<Q", data[:8])
+        yield Event.FromString(data[12 : 12 + size])
+        data = data[16 + size :]
+
+
+def test_a_logger_and_tensorboard_and_pandas_get_every_row():
+    logger = Recorded()
+    run = train(small(Paying, steps=64), loggers=[logger], tensorboard=True)
+    assert logger.calls == [(Path("run").absolute(), 4), *rows(), run.result]
+    resume(steps=128)
+    written = {
+        event.step: value.simple_value
+        for file in Path("run/tensorboard").iterdir()
+        for event in events(file)
+        for value in event.summary.value
+        if value.tag == "training/entropy"
+    }
+    assert written == pytest.approx(column("entropy"))
+    assert canter.metrics(run).set_index("env_steps").entropy.to_dict() == column("entropy")
+
+
+def test_a_logger_is_told_when_the_run_raises():
+    logger = Recorded()
+    with pytest.raises(Exception, match="step"):
+        train(small(simulator("Cued", what="raise", at=1)), loggers=[logger])
+    assert logger.calls[1:] == [None]
+
+
+def test_debugging_is_in_process_uncompiled_verbose_and_checks_for_nan(capfd):
+    def look(progress):
+        assert progress.envs.workers == 0
+        assert jax.jit(lambda x: float(x))(1) == 1
+        jnp.log(-1.0)
+
+    with pytest.raises(FloatingPointError, match="nan"):
+        train(small(Paying, workers=1, algorithm={"epochs": 1}), debug=True, callbacks=[look])
+    assert "policy_loss" in capfd.readouterr().err
+    assert jnp.isnan(jnp.log(-1.0))
