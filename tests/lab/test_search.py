@@ -14,7 +14,7 @@ from canter.request import Request, spec_values
 from tests.conftest import ROOT
 from tests.envs.samples import SimulatorError
 from tests.lab.simulators import Tuned
-from tests.training.runs import COMMAND, contents, small, train, write
+from tests.training.runs import COMMAND, contents, press_ctrl_c, small, train, write
 from tests.training.simulators import wait_for
 
 
@@ -47,12 +47,23 @@ def test_the_metric_decides_and_a_larger_budget_scores_its_new_winner(inline):
     first = search(spec, trials=1, out=None)
     assert first.winner.result.iqm == -4, "the seeded grid begins with the worse one"
     kept = contents(first.path / "candidate-0")
-    second = search(spec, out=None)
-    assert (second.path, second.winner.result.iqm) == (first.path, -8)
+    second = search(spec, out=first.path)
+    assert (first.path.name, second.winner.result.iqm) == ("lambda--ppo-search", -8)
     assert contents(first.path / "candidate-0") == kept
     assert second.spec["env"]["id"] is spec["env"]["id"]
     with pytest.raises(canter.InputError, match="another search, which differs in steps"):
         search(spec, out=first.path, steps=32)
+
+
+def test_with_no_folder_named_only_an_unfinished_search_is_continued(inline):
+    spec = grid([("algorithm.name", ["ppo", "a2c"])], steps=32)
+    spec["algorithm"] = {"network": {"hidden": [8]}, "rollout_steps": 8}
+    stopped = search(spec, out=None, callbacks=[press_ctrl_c])
+    assert (stopped.winner, [x.state for x in stopped.candidates]) == (None, ["unfinished"])
+    assert search(spec, out=None, trials=1).path == stopped.path
+    assert search(spec, out=None, callbacks=[press_ctrl_c]).path != stopped.path
+    resumed = canter.resume(stopped, search={"trials": 2}, progress=False)
+    assert [x.state for x in resumed.candidates] == ["finished"] * 2
 
 
 def test_candidates_that_diverge_or_fail_are_recorded_and_the_search_goes_on(inline):

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shutil
 import statistics
 import time
 from dataclasses import dataclass, field
@@ -23,7 +22,15 @@ from canter.text import duration, number
 from canter.training.checkpoint import FORMAT, write_whole
 from canter.training.folder import RunFolder, numbered, write_json
 from canter.training.search_spec import SearchSpec
-from canter.training.spec_file import Values, differences, read_spec, to_values, to_yaml
+from canter.training.spec_file import (
+    Values,
+    differences,
+    is_stand_in,
+    read_spec,
+    to_values,
+    to_yaml,
+    walk,
+)
 
 _CHANGEABLE = ("search.trials", "search.seconds", "search.prune", "jobs", *UNSEEN)
 _SEEDS = 2
@@ -68,7 +75,7 @@ def run_search(request: Request, folder: RunFolder | None, options: Options) -> 
     spec = request.spec
     assert spec.search is not None
     sampler = Sampler(spec.search, spec.seed, spec.evaluation.minimize)
-    values = to_values(named(spec, request))
+    values = _starting_values(request)
     folder = folder or next(x for x in numbered(request.title("search")) if _suits(x, values))
     most = max(sampler.budget * (spec.seeds or _SEEDS), spec.search.final_seeds)
     _require_own(folder, values)
@@ -108,12 +115,22 @@ def _complete(request: Request) -> tuple[Request, Request]:
     return request.replace(search=search), request.changed(first)
 
 
+def _starting_values(request: Request) -> Values:
+    values = to_values(named(request.spec, request))
+    if values["search"]["space"].keys() & {"algorithm", "algorithm.name"}:
+        # One algorithm's defaults must not become another's settings when the search is resumed.
+        said = {"name", *dict(request.values.get("algorithm", {}))}
+        values["algorithm"] = {key: x for key, x in values["algorithm"].items() if key in said}
+    return values
+
+
 def _suits(folder: RunFolder, values: Values) -> bool:
-    try:
-        _require_own(folder, values)
-    except InputError:
-        return False
-    return True
+    """Say whether a search with no `out` may take `folder`: it is free, or surely that search."""
+    if folder.holds() != "search" or folder.result.exists():
+        return not folder.is_occupied()
+    # Two lambdas have the same stand-in.
+    unnamed = any(is_stand_in(value) for _, value in walk(values))
+    return not unnamed and set(differences(read_spec(folder.spec), values)) <= set(_CHANGEABLE)
 
 
 def _require_own(folder: RunFolder, values: Values) -> None:
@@ -148,6 +165,8 @@ class _Searcher:
         self._left = [one for one in self._candidates if one.state in again]
         for candidate in self._left:
             candidate.state, candidate.error = "unfinished", None
+        if done := len(self._candidates) - len(self._left):
+            self._say(f"Continuing, with {done} candidates done.")
         write_whole(folder.spec, to_yaml(values))
         self._save()
 
@@ -182,7 +201,7 @@ class _Searcher:
                 request = self._request.changed(candidate.parameters)
                 request = request.replace(search=None, seeds=self._seeds)
                 roster = Roster(request, self._folder.inside(candidate.folder), None)
-            except InputError as error:  # Values that are fine alone may not go together.
+            except Exception as error:  # Values that are fine alone may not go together.
                 self._settle(candidate, state_of(error), error=error)
                 continue
             self._active[candidate.number] = roster
@@ -257,7 +276,9 @@ class _Searcher:
             return InputError(f"{note} {self._file} has their errors.")
         if not any(self._folder.path.glob("*/seed-*")):
             # Nothing was learnt, so the same command may be used once it is mended.
-            shutil.rmtree(self._folder.path)
+            for candidate in self._candidates:
+                self._folder.inside(candidate.folder).discard(stored.TRIAL_FILE)
+            self._folder.discard(stored.SEARCH_FILE)
         self._errors[0].add_note(note)
         return self._errors[0]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -128,7 +127,7 @@ class Roster:
         note = f"That was seed {seed}. {len(self.errors)} of {len(self._seeds)} seeds failed"
         if discard and not any(job.path.exists() for job in self.jobs):
             # Nothing was learnt, so the same command may be used once it is mended.
-            shutil.rmtree(self.folder.path)
+            self.folder.discard(stored.TRIAL_FILE, self.folder.result.name)
             if not isinstance(error, InputError):
                 error.add_note(f"{note}.")
         else:

@@ -154,8 +154,13 @@ class RunFolder:
         """Remove a run that failed before it learnt anything, so that its command can be fixed."""
         with contextlib.suppress(OSError):
             self._checkpoints.rmdir()
-            for file in (self.spec, self.metrics, self._versions, self.path / _LOCK):
-                file.unlink(missing_ok=True)
+            self.discard(self.metrics.name, self._versions.name)
+
+    def discard(self, *names: str) -> None:
+        """Remove these files and the spec, and then the folder unless it holds anything else."""
+        with contextlib.suppress(OSError):
+            for name in (*names, self.spec.name, _LOCK):
+                (self.path / name).unlink(missing_ok=True)
             self.path.rmdir()
 
     def log(self, row: dict[str, float]) -> int:
