@@ -145,7 +145,6 @@ class EnvBatch:
 
     def _start(self, seed: int | None) -> None:
         self._last_policy: Any = None
-        self._was_reset = np.ones(self.num_envs, bool)
         if seed is not None:
             self._rng = np.random.default_rng(spawn(seed, Stream.TRAINING))
             self._drawn: dict[str, list[Tree]] = {name: [] for name in self._chains}
@@ -198,10 +197,11 @@ class EnvBatch:
         def choose() -> dict[str, Tree]:
             views = {name: tree_map(np.array, x.frame.view) for name, x in self._chains.items()}
             obs, mask = (self._by_agent({k: x[i] for k, x in views.items()}) for i in (0, 1))
-            fresh = np.array(self._chains[SOLO].first) if self._solo else self._was_reset
+            fresh = self._by_agent({name: np.array(x.first) for name, x in self._chains.items()})
             # What it remembers is of no use unless it took the last step too.
             policy.reset(fresh if policy is self._last_policy else None)
-            return self._read(policy.act(obs, mask=mask))
+            turn = {} if self._solo else {"turn": self.turn}
+            return self._read(policy.act(obs, mask=mask, **turn))
 
         return choose
 

@@ -1,32 +1,19 @@
 """A trained policy, which takes raw observations and gives the environment's own actions."""
 
-import contextlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import jax
-import numpy as np
-from gymnasium import Space, spaces
-
-from canter.envs.masks import flatten_mask, mask_in, without_options
-from canter.envs.observations import read_observation
-from canter.errors import EnvError, InputError
-from canter.spaces.group import SOLO
-from canter.spaces.leaves import assemble, choice_sizes, leaves
-from canter.spaces.transition import View
-from canter.spaces.trees import Array, at, tree_map
-from canter.training.actor import Actor
-from canter.training.agent import Memory, Weights
-from canter.training.team import Team, TeamMemory, TeamWeights
-from canter.transforms.normalize import NormalizeRewards
-from canter.transforms.transform import Context
+from canter.errors import InputError, nearest
+from canter.spaces.group import SOLO, is_solo
+from canter.training.seat import Seat, Shared
+from canter.training.team import Team, TeamWeights
 
 
 class Policy:
-    """Each method takes one observation, or a batch whose arrays have one more axis in front."""
+    """Each method takes one observation, or a batch whose arrays have one more axis in front.
 
-    _memory: TeamMemory
-    _first: np.ndarray
-    _started: np.ndarray
+    With several agents, arguments and answers are `{agent: ...}`, for whichever agents are there.
+    """
 
     def __init__(
         self, team: Team, weights: TeamWeights, deterministic: bool, seed: int | None = None
@@ -34,104 +21,59 @@ class Policy:
         self.team, self.weights = team, weights
         self.deterministic = deterministic
         """How `act` chooses unless told: the way that the run was evaluated."""
-        self._agent = team.agents[SOLO]
-        self.observation_space: Space = self._agent.group.observation_space
-        self.action_space: Space = self._agent.group.action_space
-        self._probe, self._outputs = leaves(self.observation_space)[0], leaves(self.action_space)
-        self._sizes = choice_sizes(self.action_space)
-        self._actor = Actor(team, records=False)
-        self._actor.use(weights)
-        self._ask = jax.jit(self._answer, static_argnums=0)
-        self._random = np.random.default_rng(seed)
-        self._bits = np.zeros(2, np.uint32)
-        self._start(1)
+        shared = Shared(team, weights, seed)
+        self._seats = {x: Seat(shared, name) for name, g in team.groups.items() for x in g.agents}
+        self._solo = self._seats[SOLO] if is_solo(team.groups) else None
+        self._in_turns = any(group.turn_based for group in team.groups.values())
+        self.observation_space = self._each(lambda seat: seat.group.observation_space)
+        self.action_space = self._each(lambda seat: seat.group.action_space)
 
     def reset(self, where: Any = None) -> None:
         """Clear the memory as an episode starts: of every row, or where `where` is true."""
-        if where is None:
-            self._first = np.ones_like(self._first)
-        elif np.size(where) == len(self._first):
-            self._first = self._first | np.asarray(where, bool).reshape(-1, 1)
+        if isinstance(where, Mapping):
+            self._ask(lambda seat, own, _: seat.reset(own), where, None)
         else:
-            self._start(np.size(where))
+            self._each(lambda seat: seat.reset(where))
 
-    def act(self, obs: Any, mask: Any = None, deterministic: bool | None = None) -> Any:
-        """Return the action. `mask` marks the legal ones, where `obs` doesn't."""
-        view, batched = self._read(obs, mask)
-        if (rows := self._rows(view)) != len(self._first):
-            self._start(rows)
+    def act(self, obs: Any, mask: Any = None, deterministic: bool | None = None, turn: Any = None) -> Any:
+        """Return the action. `mask` marks the legal ones, where `obs` doesn't.
+
+        Unless agents take turns, one that is left out has left, and comes back with no memory.
+        In a batch, `turn` marks the rows in which each agent moves: the others keep their memory.
+        """
         sample = not (self.deterministic if deterministic is None else deterministic)
-        if sample:
-            self._bits = self._random.integers(2**32, size=2, dtype=np.uint32)
-        sights = {SOLO: (view, self._first)}
-        actions, self._memory, _ = self._actor(self._memory, sights, self._bits, sample)
-        self._first = self._started
-        values = []
-        for leaf in self._outputs:
-            value = at(actions[SOLO], leaf.path)[:, 0].astype(leaf.space.dtype)
-            if not batched:
-                value = value.item() if isinstance(leaf.space, spaces.Discrete) else value[0, ...]
-            values.append(value)
-        return assemble(self.action_space, values)
+        if self._solo:
+            return self._solo.act(obs, mask, sample)
+        turns = {self._seats.get(str(agent)): rows for agent, rows in (turn or {}).items()}
+        actions = self._ask(lambda x, own, legal: x.act(own, legal, sample, turns.get(x)), obs, mask)
+        for agent in () if self._in_turns else self._seats.keys() - set(map(str, obs)):
+            self._seats[agent].reset()
+        return actions
 
-    def probabilities(self, obs: Any, mask: Any = None) -> np.ndarray:
+    def probabilities(self, obs: Any, mask: Any = None) -> Any:
         """Return the probability of each discrete option, laid out as a flat mask is."""
-        return self._question("probabilities", obs, mask)
+        return self._ask(Seat.probabilities, obs, mask)
 
-    def value(self, obs: Any) -> Any:
+    def value(self, obs: Any, mask: Any = None) -> Any:
         """Return the discounted return that the policy expects, with normalisation undone."""
-        value = self._question("value", obs, None)
-        statistics = self.weights[SOLO].statistics.get("normalize_rewards")
-        if statistics is not None:
-            context = Context(np, self.observation_space, self.action_space, statistics)
-            value = value / (float(NormalizeRewards().reward(context, np.float32(1))) or np.inf)
-        return value if value.ndim else value.item()
+        if self.team.algorithm.privileged:
+            raise InputError("This policy's values need the state that only training sees.")
+        return self._ask(Seat.value, obs, mask)
 
-    def _question(self, method: str, obs: Any, mask: Any) -> np.ndarray:
-        view, batched = self._read(obs, mask, masked=method != "value")
-        memory, first = self._memory, self._first
-        if (rows := self._rows(view)) != len(first):
-            memory, first = self.team.init_memory(rows), np.ones((rows, 1), bool)
-        answer = self._ask(method, self.weights[SOLO], memory[SOLO], view, first)
-        return np.array(answer)[:, 0] if batched else np.array(answer)[0, 0]
+    def _each(self, function: Callable[[Seat], Any]) -> Any:
+        answers = {agent: function(seat) for agent, seat in self._seats.items()}
+        return answers[SOLO] if self._solo else answers
 
-    def _answer(
-        self, method: str, weights: Weights, memory: Memory, view: View, first: Array
-    ) -> Array:
-        memory, view = self._agent.observe(weights, memory, view, first)
-        return getattr(self.team.algorithm, method)(weights.policy, view, memory.policy)
-
-    def _rows(self, view: View) -> int:
-        return len(at(view.obs, self._probe.path))
-
-    def _start(self, rows: int) -> None:
-        self._memory = self.team.init_memory(rows)
-        self._first, self._started = np.ones((rows, 1), bool), np.zeros((rows, 1), bool)
-
-    def _read(self, obs: Any, mask: Any, masked: bool = True) -> tuple[View, bool]:
-        """Return the view `[row, agent]`, and whether `obs` was a batch."""
-        batch: tuple[int, ...] = ()
-        with contextlib.suppress(LookupError, TypeError, ValueError):  # Reading it says why.
-            shape = np.shape(at(obs, self._probe.path))
-            batch = shape[: len(shape) > len(self._probe.shape)]
-        try:
-            arrays = read_observation(obs, self.observation_space, batch)
-        except EnvError as error:
-            raise InputError(str(error)) from None
-        mask = self._read_mask(mask_in(obs) if mask is None else mask, batch) if masked else None
-        axes = (slice(None), None) if batch else (None, None)
-        return tree_map(lambda x: x[axes], View(arrays, mask)), bool(batch)
-
-    def _read_mask(self, mask: Any, batch: tuple[int, ...]) -> np.ndarray | None:
-        sizes = self._sizes
-        if mask is None and self._agent.group.masked:
-            raise InputError("This policy learnt with its legal actions marked. Pass `mask`.")
-        if mask is None or not sizes:
-            return None
-        mask = flatten_mask(mask, self.action_space)
-        if mask.shape[:-1] not in ((), batch):
-            raise InputError(f"The mask has the shape {mask.shape}, not {(*batch, sum(sizes))}.")
-        # A batch may hold rows whose episodes are over.
-        if mask.ndim == 1 and without_options(mask, sizes).any():
-            raise InputError("The mask leaves no legal action.")
-        return np.broadcast_to(mask, (*batch, sum(sizes)))
+    def _ask(self, method: Callable[[Seat, Any, Any], Any], obs: Any, mask: Any) -> Any:
+        if self._solo:
+            return method(self._solo, obs, mask)
+        for given in (obs, {} if mask is None else mask):
+            if not isinstance(given, Mapping):
+                raise InputError(
+                    f"This policy takes {{agent: ...}}, for any of: {', '.join(self._seats)}."
+                )
+        for agent in (str(x) for x in obs if str(x) not in self._seats):
+            hint = nearest(agent, self._seats) or f" The agents are: {', '.join(self._seats)}."
+            raise InputError(f"The policy has no agent {agent!r}.{hint}")
+        masks = mask or {}
+        return {x: method(self._seats[str(x)], own, masks.get(x)) for x, own in obs.items()}

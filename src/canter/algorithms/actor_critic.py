@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import ERRORS, Decision, Metrics, State
+from canter.algorithms.algorithm import ERRORS, Decision, Metrics, State, WithCritic
 from canter.algorithms.exploration import Explorer, correlated_noise, draw_choices
 from canter.algorithms.losses import mean
 from canter.algorithms.off_policy import OffPolicy
@@ -56,8 +56,8 @@ class Proposal(NamedTuple):
     """What it gains besides the critics' value, such as for entropy."""
 
 
-class QActorCritic(OffPolicy):
-    FIXED = (*OffPolicy.FIXED, "critics", "multi_pass", "noise_steps")
+class QActorCritic(OffPolicy, WithCritic):
+    FIXED = (*OffPolicy.FIXED, "critics", "multi_pass", "noise_steps", "central_critic")
     METRICS: ClassVar = Q_METRICS | OffPolicy.METRICS
 
     critics: int = Field(2, ge=1, le=64)

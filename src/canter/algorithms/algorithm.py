@@ -58,6 +58,8 @@ class ReplayPlan(NamedTuple):
     exponents: tuple[float, float] | None = None
     """To prioritise: that of the errors, and that of the importance weights at the start."""
     between_episodes: bool = False
+    joint: bool = False
+    """A row holds a whole group's step (`replay.joint`)."""
 
 
 class Plan(NamedTuple):
@@ -123,6 +125,11 @@ class Algorithm(Settings, abc.ABC):
         usual = self.defaults(spaces, compiled, num_envs)
         unset = {key: value for key, value in usual.items() if getattr(self, key) is None}
         return self.replace(**unset, network=self.network.over(usual["network"]))
+
+    @property
+    def privileged(self) -> bool:
+        """Whether the views that it learns from have `privileged`, as one vector."""
+        return False
 
     def sees_pixels(self, spaces: Spaces) -> bool:
         """Say whether the encoder is a deep convolutional one, which has defaults of its own."""
@@ -192,3 +199,14 @@ class Algorithm(Settings, abc.ABC):
     def numbers(self) -> dict[str, float]:
         """Return the settings that can change without a new compilation."""
         return {name: value for name, value in self if isinstance(value, float)}
+
+
+class WithCritic(Algorithm):
+    """An algorithm whose critic has no part in acting, and so may see more than its actor."""
+
+    central_critic: bool = False
+    """Whether the critic also sees the environment's `state()`, or else every observation."""
+
+    @property
+    def privileged(self) -> bool:
+        return self.central_critic

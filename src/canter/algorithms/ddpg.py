@@ -94,6 +94,7 @@ class DDPG(EpsilonGreedy, QActorCritic):
 
 def _outputs(networks: Networks, features: Array) -> tuple[Array, Array, Array]:
     """Return the options' scores as a table, the parameters, and the actor's raw outputs."""
-    options, outputs = networks.critics.spaces.options, networks.actor(features)
+    options = networks.critics.spaces.options
+    outputs = networks.actor(networks.critics.public(features))
     scores, raw = jnp.split(outputs, [options.count], -1)
     return options.table(scores), jnp.tanh(raw), outputs

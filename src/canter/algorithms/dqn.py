@@ -57,8 +57,11 @@ class DQN(QLearning, OffPolicy):
         self.require_discrete(spaces)
         return super().defaults(spaces, compiled, num_envs)
 
+    def build(self, spaces: Spaces, key: Array) -> QNetwork:
+        return QNetwork(spaces, self.network, key, self.head().atoms, self.dueling, self.noisy)
+
     def init(self, spaces: Spaces, optimizer: Optimizer, key: Array) -> State:
-        network = QNetwork(spaces, self.network, key, self.head().atoms, self.dueling, self.noisy)
+        network = self.build(spaces, key)
         return State(Explorer.of(network), Learner(network, optimizer.init(network)))
 
     def learn(
@@ -74,18 +77,21 @@ class DQN(QLearning, OffPolicy):
     def loss(
         self, network: QNetwork, target: QNetwork, rows: Replayed, key: Array
     ) -> tuple[Array, Metrics]:
-        head, options, keys = self.head(), network.spaces.options, jax.random.split(key, 4)
-        features, after = network.torso.along(rows, keys[0])
-        q = expect(network.table(features, keys[1]), options.one_hot(rows.action.choices))
-
-        chooser = table = target.table(
-            target.torso.ahead(rows, target.torso.along(rows)[1]), keys[2]
-        )
-        if self.double:
-            chooser = network.table(network.torso.ahead(rows, after), keys[3])
-        next_q = expect(table, options.greedy(head.mean(chooser), rows.next_view.mask))
-
+        head, (q, next_q) = self.head(), self.estimates(network, target, rows, key)
         outcome = rows.reward, rows.discount, jax.lax.stop_gradient(next_q)
         loss = mean(rows.weight * head.loss(q, *outcome), rows.counts)
         metrics = {"q_loss": loss, "q": mean(head.value(q), rows.counts)}
         return loss, metrics | {ERRORS: head.error(q, *outcome)}
+
+    def estimates(
+        self, network: QNetwork, target: QNetwork, rows: Replayed, key: Array
+    ) -> tuple[Array, Array]:
+        """Return the atoms of the action taken, and of the best legal one that follows."""
+        options, keys = network.spaces.options, jax.random.split(key, 4)
+        features, after = network.torso.along(rows, keys[0])
+        q = expect(network.table(features, keys[1]), options.one_hot(rows.action.choices))
+        ahead = target.torso.ahead(rows, target.torso.along(rows)[1])
+        chooser = table = target.table(ahead, keys[2])
+        if self.double:
+            chooser = network.table(network.torso.ahead(rows, after), keys[3])
+        return q, expect(table, options.greedy(self.head().mean(chooser), rows.next_view.mask))

@@ -11,6 +11,7 @@ from canter.algorithms.dqn import DQN
 from canter.algorithms.pdqn import PDQN
 from canter.algorithms.ppo import PPO
 from canter.algorithms.pqn import PQN
+from canter.algorithms.qmix import QMIX
 from canter.algorithms.reinforce import Reinforce
 from canter.algorithms.sac import SAC
 from canter.algorithms.sarsa import SARSA
@@ -30,6 +31,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "td3": TD3,
     "ddpg": DDPG,
     "crossq": CrossQ,
+    "qmix": QMIX,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "rainbow": {
@@ -42,6 +44,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "r2d2": {"name": "dqn", "prioritized": True, "n_steps": 5, "network": {"memory": "lstm"}},
     "mpdqn": {"name": "pdqn", "multi_pass": True},
+    "mappo": {"name": "ppo", "central_critic": True},
+    "maddpg": {"name": "ddpg", "central_critic": True},
+    "vdn": {"name": "qmix", "mixer_width": None},
     "tqc": {"name": "sac", "quantiles": 25},
     "droq": {
         "name": "sac",

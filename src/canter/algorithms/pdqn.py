@@ -24,6 +24,8 @@ class PDQN(DDPG):
     """Which algorithm."""
 
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
+        if self.central_critic:
+            raise InputError("pdqn acts by its critic, which therefore can't be a central one.")
         if not all(spaces.action.layout):
             raise InputError(
                 "pdqn needs a hybrid action, a discrete choice with continuous parameters, "

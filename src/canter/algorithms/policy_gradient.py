@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import ERRORS, Decision, Metrics, Plan, ReplayPlan, State
+from canter.algorithms.algorithm import ERRORS, Decision, Metrics, Plan, ReplayPlan, State, WithCritic
 from canter.algorithms.losses import mean, variance
 from canter.algorithms.on_policy import OnPolicy, Rows
 from canter.algorithms.optimizer import Optimizer
@@ -25,8 +25,8 @@ from canter.spaces.trees import Tree
 _IMITATION_CAPACITY, _IMITATION_STEPS = 100_000, 64
 
 
-class PolicyGradient(OnPolicy):
-    FIXED = (*OnPolicy.FIXED, "self_imitation")
+class PolicyGradient(OnPolicy, WithCritic):
+    FIXED = (*OnPolicy.FIXED, "self_imitation", "central_critic")
     METRICS: ClassVar = {
         "policy_loss": "The actor's objective, negated. It stays near 0 and says little alone.",
         "value_loss": "The critic's squared error, in normalised rewards.",

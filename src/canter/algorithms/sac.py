@@ -123,7 +123,7 @@ class SAC(QActorCritic):
         """Also return `[..., 2]`: the entropies of the choices and parameters, and targets."""
         spaces, (low, high) = networks.critics.spaces, _LOG_STD
         codec, count = spaces.action, sum(spaces.action.choice_sizes)
-        outputs = networks.actor.mlp(features)
+        outputs = networks.actor.mlp(networks.critics.public(features))
         logits, centre, spread = jnp.split(outputs, [count, count + codec.num_parameters], -1)
         log_std = low + (high - low) * jax.nn.sigmoid(spread + 1)
         distribution = ActionDistribution(codec, logits, centre, log_std, mask)

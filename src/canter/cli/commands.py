@@ -190,7 +190,7 @@ def check(
     with Output(json) as output:
         from canter.check import check
         from canter.request import Request, spec_values
-        from canter.training.setup import algorithms_for
+        from canter.training.fitting import algorithms_for
 
         spec = Request.of(spec_values(env), _settings(changes)).spec
         settings = {name: value for name, value in spec.env if name != "id"}

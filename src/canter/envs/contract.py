@@ -49,6 +49,8 @@ class Episode(NamedTuple):
     """With `episode_ends="group"`, the group that ended while the others went on."""
     returns: dict[str, float] | None = None
     """With several agents, the return of each that took part."""
+    match: tuple[str, int] | None = None
+    """Against an opponent: who met whom, and 1 for a win, 0 for a draw or -1 for a loss."""
 
 
 class Given(NamedTuple):

@@ -1,11 +1,16 @@
 """The `env` section of a spec."""
 
+import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from canter.envs.naming import absolute
+from canter.envs.naming import absolute, name_of
 from canter.settings import Settings
+
+OPPONENTS = ("pool", "random", "none")
 
 
 class WrapperSpec(Settings):
@@ -53,6 +58,10 @@ class EnvSpec(Settings):
     """With several agents and no root flag: whose end resets a copy."""
     groups: dict[str, tuple[str | int, ...]] | Literal["separate"] | None = None
     """Which agents share a policy: `{name: [agents]}`, or `separate` for one each."""
+    opponent: str | Callable[..., Any] | None = None
+    """`pool` (the default if zero-sum), `random`, `none`, a run's folder, or a function."""
+    opponent_agents: tuple[str, ...] | None = None
+    """The agents that it plays; by default the learner takes each side in turn."""
     atari: bool | AtariSpec | None = None
     """Atari's preprocessing: `false`, `true` or its settings; by default, on for ale-py's ids."""
     wrappers: tuple[WrapperSpec, ...] = ()
@@ -80,6 +89,17 @@ class EnvSpec(Settings):
     @classmethod
     def _from_id(cls, value: Any) -> Any:
         return {"id": value} if isinstance(value, str) else value
+
+    @field_validator("opponent", mode="before")
+    @classmethod
+    def _anchor_opponent(cls, value: Any) -> Any:
+        if not isinstance(value, str | os.PathLike) or value in OPPONENTS:
+            return (callable(value) and name_of(value)) or value
+        return str(Path(value).absolute()) if Path(value).is_dir() else absolute(os.fspath(value))
+
+    @property
+    def has_opponent(self) -> bool:
+        return self.opponent not in (None, "none")
 
     @field_validator("atari", mode="before")
     @classmethod

@@ -26,11 +26,12 @@ class ActorCritic(eqx.Module):
         outputs = sum(codec.choice_sizes) + codec.num_parameters
         self.actor = MLP(self.torso.size, outputs, network, 0.01, actor_key)
         self.log_std = jnp.full(codec.num_parameters, jnp.log(std), jnp.float32)
-        self.critic = MLP(self.torso.size, 1, network, 1.0, critic_key)
+        self.critic = MLP(self.torso.size + spaces.privileged, 1, network, 1.0, critic_key)
 
     def distribution(self, features: Array, mask: Array | None) -> ActionDistribution:
         codec = self.spaces.action
-        logits, mean = jnp.split(self.actor(features), [sum(codec.choice_sizes)], -1)
+        outputs = self.actor(self.torso.public(features))
+        logits, mean = jnp.split(outputs, [sum(codec.choice_sizes)], -1)
         return ActionDistribution(codec, logits, mean, self.log_std, mask)
 
     def value(self, features: Array) -> Array:

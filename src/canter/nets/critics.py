@@ -35,7 +35,8 @@ class Critics(eqx.Module):
         multi_pass: bool = True,
         batch_norm: bool = False,
     ) -> None:
-        inputs, outputs = inputs + spaces.action.num_parameters, atoms * spaces.options.count
+        inputs += spaces.privileged + spaces.action.num_parameters
+        outputs = atoms * spaces.options.count
         self.members = tuple(
             MLP(inputs, outputs, network, 0.1, own_key, batch_norm=batch_norm)
             for own_key in jax.random.split(key, members)
@@ -46,6 +47,11 @@ class Critics(eqx.Module):
     def __call__(self, features: Array, parameters: Array, noise: Noise | None = None) -> Array:
         """Return `[..., atoms, choices, options]`."""
         return self.run(features, parameters, noise)[0]
+
+    def public(self, features: Array) -> Array:
+        """Return the part of the features that an actor may see."""
+        hidden = self.spaces.privileged + self.spaces.action.num_parameters
+        return features[..., : len(self.members[0].layers[0].weight) - hidden]
 
     def first(self) -> Self:
         """Return an ensemble of the first member alone."""

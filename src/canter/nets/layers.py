@@ -52,18 +52,20 @@ class WeightNoise(eqx.Module):
 
 
 class BatchNorm(NamedTuple):
-    """Running statistics. No gradient reaches them, and they are copied with the weights."""
-
+    scale: Array
+    shift: Array
     mean: Array
+    """This and `variance` are running statistics. No gradient reaches them."""
     variance: Array
 
     @classmethod
     def of(cls, width: int) -> Self:
-        return cls(jnp.zeros(width), jnp.ones(width))
+        return cls(jnp.ones(width), jnp.zeros(width), jnp.zeros(width), jnp.ones(width))
 
     def __call__(self, x: Array, learning: bool) -> tuple[Array, "BatchNorm"]:
         """Standardise `x[row, width]`: by its own statistics if `learning`, which are then kept."""
-        running = jax.lax.stop_gradient(self)
-        used = BatchNorm(x.mean(0), x.var(0)) if learning else running
+        running = jax.lax.stop_gradient((self.mean, self.variance))
+        mean, variance = used = (x.mean(0), x.var(0)) if learning else running
         kept = jax.tree.map(lambda old, new: old + (1 - _MOMENTUM) * (new - old), running, used)
-        return (x - used.mean) * jax.lax.rsqrt(used.variance + 1e-3), kept
+        x = (x - mean) * jax.lax.rsqrt(variance + 1e-3)
+        return x * self.scale + self.shift, BatchNorm(self.scale, self.shift, *kept)

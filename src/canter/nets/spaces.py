@@ -17,6 +17,9 @@ class Spaces:
 
     observation: Space
     action: ActionCodec
+    privileged: int = 0
+    """The length of the vector that only critics see."""
+    agents: int = 1
 
     @property
     def options(self) -> Options:

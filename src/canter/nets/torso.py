@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from canter.nets.encoder import Encoder, OwnEncoder
-from canter.nets.memory import Memory, Recurrent
+from canter.nets.memory import Recurrent
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces
 from canter.spaces.transition import Replayed, View
@@ -27,7 +27,10 @@ class Rows(Protocol):
 
 
 class Torso(eqx.Module):
-    """For a plain vector and no memory, it has no weights."""
+    """For a plain vector and no memory, it has no weights.
+
+    Features end with a view's `privileged`, if it has that. An actor reads their `public` part.
+    """
 
     encoder: Encoder | OwnEncoder
     recurrent: Recurrent | None
@@ -44,27 +47,29 @@ class Torso(eqx.Module):
     def size(self) -> int:
         return self.encoder.size + (len(self.recurrent.of_hidden.weight) if self.recurrent else 0)
 
+    def public(self, features: Array) -> Array:
+        return features[..., : self.size]
+
     def __call__(self, view: View, memory: Tree) -> tuple[Array, Tree]:
         """Return the features of one moment, and the memory after it."""
         encoded = self.encoder(view.obs)
-        if self.recurrent is None:
-            return encoded, memory
-        return _beside(encoded, self.recurrent.step(self.recurrent.of_input(encoded), memory))
+        if self.recurrent is not None:
+            memory = self.recurrent.step(self.recurrent.of_input(encoded), memory)
+        return self._features(encoded, memory, view), memory
 
     def along(self, rows: Rows, key: Array | None = None) -> tuple[Array, Tree]:
         """Return the features of `rows`, and the memory after each. `key` is for dropout."""
-        encoded = self.encoder(rows.view.obs, key)
-        if self.recurrent is None:
-            return encoded, None
-        start = jax.tree.map(lambda x: x[0], rows.memory)
-        projected = self.recurrent.of_input(encoded)
-        return _beside(encoded, self.recurrent.unroll(projected, rows.first, start))
+        encoded, after = self.encoder(rows.view.obs, key), None
+        if self.recurrent is not None:
+            start = jax.tree.map(lambda x: x[0], rows.memory)
+            after = self.recurrent.unroll(self.recurrent.of_input(encoded), rows.first, start)
+        return self._features(encoded, after, rows.view), after
 
     def ahead(self, rows: Replayed, after: Tree) -> Array:
         """Return the features of `rows.next_view`, given the memory that `along` returned."""
         memory = jax.tree.map(lambda x: jnp.take_along_axis(x, rows.last[..., None], 0), after)
         return jax.lax.stop_gradient(self(rows.next_view, memory)[0])
 
-
-def _beside(encoded: Array, memory: Memory) -> tuple[Array, Memory]:
-    return jnp.concatenate([encoded, memory["hidden"]], -1), memory
+    def _features(self, encoded: Array, memory: Tree, view: View) -> Array:
+        parts = encoded, memory["hidden"] if self.recurrent else None, view.privileged
+        return jnp.concatenate([part for part in parts if part is not None], -1)

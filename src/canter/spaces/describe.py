@@ -15,18 +15,20 @@ def describe_group(group: Group) -> dict[str, Any]:
         "action_space": _describe(group.action_space),
         "agents": list(group.agents),
         "masked": group.masked,
+        "parameter_mask": group.parameter_mask and [list(row) for row in group.parameter_mask],
         "turn_based": group.turn_based,
         "privileged_space": None if state is None else _describe(state),
     }
 
 
 def rebuild_group(description: dict[str, Any]) -> Group:
-    state = description["privileged_space"]
+    state, uses = description["privileged_space"], description["parameter_mask"]
     return Group(
         _rebuild(description["observation_space"]),
         _rebuild(description["action_space"]),
         tuple(description["agents"]),
         description["masked"],
+        uses and tuple(map(tuple, uses)),
         turn_based=description["turn_based"],
         privileged_space=None if state is None else _rebuild(state),
     )

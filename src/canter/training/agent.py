@@ -13,14 +13,19 @@ from canter.algorithms.algorithm import Algorithm, Metrics, State
 from canter.algorithms.optimizer import Optimizer
 from canter.nets.spaces import Spaces
 from canter.replay.buffer import ReplayBuffer
+from canter.replay.joint import Joint, joint
 from canter.spaces.actions import Action, ActionCodec, infer_parameter_mask
 from canter.spaces.group import Group
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
+from canter.training.central import standardized
 from canter.training.lessons import Replay, learn_from_replay, learn_from_rollout
 from canter.transforms.chain import Chain
+from canter.transforms.moments import fold, init_moments
 from canter.transforms.normalize import NormalizeRewards
 from canter.transforms.transform import Transform
+
+_PRIVILEGED = "privileged"
 
 
 class Weights(NamedTuple):
@@ -60,7 +65,9 @@ class Agent:
     which differ only in those share a compilation.
     """
 
-    def __init__(self, group: Group, algorithm: Algorithm, transforms: Sequence[Transform]) -> None:
+    def __init__(
+        self, group: Group, algorithm: Algorithm, transforms: Sequence[Transform], privileged: int = 0
+    ) -> None:
         self.group, self.algorithm = group, algorithm
         self.chain = Chain(transforms, group.observation_space, group.action_space)
         actions = self.chain.action_space
@@ -69,12 +76,15 @@ class Agent:
         declared = group.parameter_mask if same else None
         self.parameter_mask = algorithm.parameter_mask or infer_parameter_mask(actions) or declared
         codec = ActionCodec(actions, self.parameter_mask)
-        self.spaces = Spaces(self.chain.observation_space, codec)
+        self.spaces = Spaces(self.chain.observation_space, codec, privileged, len(group.agents))
         self.optimizer = Optimizer()
 
     def init(self, numbers: Array, key: Array) -> AgentState:
         policy, learner = self._traced(numbers).init(self.spaces, self.optimizer, key)
-        return AgentState(Weights(self.chain.init_statistics(), policy), learner)
+        statistics = self.chain.init_statistics()
+        if self.spaces.privileged:
+            statistics[_PRIVILEGED] = init_moments((self.spaces.privileged,))
+        return AgentState(Weights(statistics, policy), learner)
 
     def init_memory(self, batch: tuple[int, ...]) -> Memory:
         own = self.algorithm.init_memory(self.spaces)
@@ -112,7 +122,7 @@ class Agent:
         assert plan.replay is not None
         buffer = ReplayBuffer(
             plan.replay.capacity,
-            num_envs * len(self.group.agents),
+            num_envs * (1 if plan.replay.joint else len(self.group.agents)),
             plan.replay.n_steps,
             plan.replay.exponents is not None,
             self.algorithm.network.sequence_steps,
@@ -122,6 +132,21 @@ class Agent:
         return replace(
             buffer, capacity=max(buffer.capacity, buffer.least_capacity(plan.rollout_steps))
         )
+
+    def stored(self, raw: Transition) -> Transition:
+        """Return a raw rollout as replay holds it."""
+        replay = self.algorithm.plan().replay
+        return joint(raw) if replay and replay.joint else raw
+
+    def recall(self, statistics: Tree, views: View, first: Array) -> View:
+        """Return what is learnt from of the last of some stored views `[time, ...]`."""
+        together = isinstance(views.privileged, Joint)
+        first = views.privileged.first if together else first
+        view = self.chain.recall(jnp, statistics, views, first)
+        if not together:
+            return _scaled(statistics, view)
+        state = standardized(statistics[_PRIVILEGED], view.privileged.state)
+        return view._replace(privileged=view.privileged._replace(state=state))
 
     def update(
         self,
@@ -138,6 +163,10 @@ class Agent:
         statistics, memory, rollout = self._traced_chain(algorithm).process(
             jnp, state.weights.statistics, memory, raw, jax.lax.scan
         )
+        if self.spaces.privileged:
+            statistics[_PRIVILEGED] = fold(jnp, statistics[_PRIVILEGED], raw.view.privileged, raw.acted)
+            view, next_view = (_scaled(statistics, x) for x in (rollout.view, rollout.next_view))
+            rollout = rollout._replace(view=view, next_view=next_view)
 
         def learn(state: State, rows: Tree, key: Array) -> tuple[State, Metrics]:
             return algorithm.learn(state, rows, self.optimizer, progress, key)
@@ -146,22 +175,15 @@ class Agent:
         if algorithm.plan().epochs:
             own, metrics, updates = learn_from_rollout(algorithm, learn, own, rollout, rollout_key)
         if replay is not None:
-            see, pay = (
-                functools.partial(f, jnp, statistics)
-                for f in (self.chain.recall, self.chain.reward)
-            )
-            buffer = self.buffer(raw.reward.shape[1])
+            see = functools.partial(self.recall, statistics)
+            pay = functools.partial(self.chain.reward, jnp, statistics)
+            experience = self.buffer(raw.reward.shape[1]), replay, self.stored(raw), see, pay
             own, replayed, more, replay = learn_from_replay(
-                algorithm, learn, own, buffer, replay, raw, see, pay, progress, replay_key
+                algorithm, learn, own, *experience, progress, replay_key
             )
             metrics, updates = replayed | metrics, updates + more
-        return (
-            AgentState(Weights(statistics, own.policy), own.learner),
-            replay,
-            memory,
-            metrics,
-            updates,
-        )
+        state = AgentState(Weights(statistics, own.policy), own.learner)
+        return state, replay, memory, metrics, updates
 
     def _traced_chain(self, algorithm: Algorithm) -> Chain:
         """The reward normaliser's discount is the algorithm's, so it is traced too."""
@@ -173,6 +195,12 @@ class Agent:
     def _traced(self, numbers: Array) -> Algorithm:
         names = self.algorithm.numbers()
         return self.algorithm.model_copy(update=dict(zip(names, numbers, strict=True)))
+
+
+def _scaled(statistics: Tree, view: View) -> View:
+    if view.privileged is None:
+        return view
+    return view._replace(privileged=standardized(statistics[_PRIVILEGED], view.privileged))
 
 
 def where(flag: Array, yes: Tree, no: Tree) -> Tree:

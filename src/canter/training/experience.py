@@ -2,8 +2,9 @@
 
 import abc
 import math
+import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,21 @@ import numpy as np
 from canter.envs.contract import Episode, Snapshot
 from canter.errors import EnvError
 from canter.seeds import spawn
+from canter.spaces.group import Group
 from canter.training.team import Lesson, Replays, TeamState, TeamWeights
 
 Halt = Callable[[], bool]
 
 _MOST_LOST_IN_A_ROW = 100
+
+
+def with_groups(episode: Episode, groups: Mapping[str, Group]) -> Episode:
+    """Add to the agents' `returns` the mean of each group's, under the group's name."""
+    if not (returns := episode.returns):
+        return episode
+    present = {name: [returns[x] for x in g.agents if x in returns] for name, g in groups.items()}
+    means = {name: statistics.fmean(own) for name, own in present.items() if own}
+    return episode._replace(returns=means | returns)
 
 
 class Collector(abc.ABC):
@@ -62,6 +73,9 @@ class Player(abc.ABC):
     """The most episodes in one wave."""
     copies_differ: bool = False
     """The user gave the copies one by one."""
+    most_periodic_episodes: int = 10
+    changes: bool = False
+    """Its opponents change as the run goes on, so an old score can't be set against a new one."""
     speedup: int = 1
     """Roughly how many of its steps cost as much as one step of training."""
 
@@ -112,6 +126,11 @@ class Player(abc.ABC):
                     f"The environment failed in {fruitless} evaluation episodes in a row."
                 )
         return played
+
+    @property
+    def thorough(self) -> bool:
+        """Whether a result takes ten times the usual episodes, which are cheap or say little."""
+        return self.speedup > 1 or self.most_periodic_episodes > 10
 
     def evenly(self, episodes: int) -> int:
         """Round `episodes` up, so that copies which may differ all play as many."""

@@ -11,11 +11,11 @@ import numpy as np
 from canter.envs.contract import Snapshot
 from canter.errors import DivergenceError
 from canter.seeds import Stream, spawn
+from canter.spaces.alike import require_same_spaces
 from canter.training import checkpoint, policy_file
 from canter.training.agent import AgentState
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
-from canter.training.place import require_same_spaces
 from canter.training.progress import Callback, Progress, Say
 from canter.training.referee import Candidate, Halted, Referee
 from canter.training.replays import pack_replays, unpack_replays
@@ -173,6 +173,7 @@ class Loop:
             row["evaluation/mean_return"] = evaluation.mean_return
             row["evaluation/score"] = evaluation.score
             row |= {f"evaluation/info/{key}": value for key, value in evaluation.info.items()}
+            row |= {f"evaluation/returns/{key}": x for key, x in evaluation.mean_returns.items()}
         self._standing.metrics_bytes = self._folder.log(row)
 
     def _call_back(self) -> None:

@@ -1,11 +1,9 @@
 """Where a policy trains or is evaluated: a JAX task, or copies that are stepped."""
 
 import contextlib
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Space
 
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
@@ -13,12 +11,13 @@ from canter.envs.naming import absolute, name_of
 from canter.envs.source import resolve
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
+from canter.spaces.alike import require_same_spaces
 from canter.spaces.group import SOLO, Group
-from canter.spaces.leaves import leaves
 from canter.tasks.find import as_gymnasium, find_task
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledPlayer
 from canter.training.experience import Player
+from canter.training.games import Game, GamePlayer, Pool
 from canter.training.spec import Spec
 from canter.training.spec_file import stand_in
 from canter.training.stepped import SteppedPlayer
@@ -29,7 +28,7 @@ EVALUATION_COPIES = 16
 # The settings of an environment that mean something to a JAX task. Any other has it stepped.
 _COMPILED_SETTINGS = {"id", "kwargs", "num_envs"}
 # These define what a raw observation is, so a held-out environment has them too.
-_INHERITED_SETTINGS = ("wrappers", "frame_skip", "drop_observations", "episode_ends")
+_INHERITED_SETTINGS = ("wrappers", "frame_skip", "drop_observations", "episode_ends", "atari", "max_items", "groups", "opponent", "opponent_agents")
 
 
 class Place:
@@ -57,17 +56,20 @@ class Place:
         seed: np.random.SeedSequence,
         workers: int | None,
         first_index: int = 0,
+        privileged: bool = False,
     ) -> Task | Envs:
         """Return the task, or copies that `stack` closes: `num_envs`, unless the user chose."""
         if self.task:
             return self.task
         count = self.spec.num_envs or self.source.num_envs or num_envs
-        envs = build_envs(self.source, self.spec, count, seed, workers, first_index)
+        envs = build_envs(self.source, self.spec, count, seed, workers, first_index, (), privileged)
         return stack.enter_context(envs)
 
-    def player(self, team: Team, world: Task | Envs) -> Player:
+    def player(self, team: Team, world: Task | Envs, pool: Pool | None = None) -> Player:
         """Return what evaluates `team` in the `world` that `open` gave."""
         require_same_spaces(team.groups, groups_in(world), "The evaluation environment")
+        if isinstance(world, Envs) and self.spec.has_opponent:
+            return GamePlayer(Game(team, self.spec, pool or Pool()), world)
         if isinstance(world, Envs):
             return SteppedPlayer(team, world, copies_differ=self.source.num_envs is not None)
         return CompiledPlayer(team, world)
@@ -93,33 +95,6 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
 
 def groups_in(world: Task | Envs) -> dict[str, Group]:
     return world.groups if isinstance(world, Envs) else {SOLO: group_of(world)}
-
-
-def require_same_spaces(known: Mapping[str, Group], new: Mapping[str, Group], subject: str) -> None:
-    if known.keys() != new.keys():
-        raise InputError(f"{subject} has the agents {list(new)}, but the policy has {list(known)}.")
-    for name, ours in known.items():
-        theirs = new[name]
-        alike = {
-            "observation_space": _layout(ours.observation_space)
-            == _layout(theirs.observation_space),
-            "action_space": ours.action_space == theirs.action_space,
-        }
-        for key in (key for key in alike if not alike[key]):
-            raise InputError(
-                f"{subject} has the {key} {getattr(theirs, key)}, "
-                f"but the policy's is {getattr(ours, key)}."
-            )
-        if ours.masked and not theirs.masked:
-            raise InputError(f"{subject} gives no mask of legal actions, but the policy needs one.")
-
-
-def _layout(space: Space) -> list[Any]:
-    """Leave out the bounds of a `Box`, which often come from the data, held out or not."""
-    return [
-        (x.path, (x.shape, x.space.dtype) if isinstance(x.space, Box) else x.space)
-        for x in leaves(space)
-    ]
 
 
 def _task_name(given: Any) -> str | None:

@@ -65,6 +65,10 @@ class Referee:
         scores = self._scores(played)
         candidate = Candidate(weights, sample, standing.env_steps, scores.mean())
         met = self._may_meet_target(scores) and self._meets_target(candidate)
+        if self._player.changes and self.best and not met:
+            cap = max(one.episode.length for one in played) * 10
+            again = self._play(self.best.weights, self.best.sample, len(played), cap, seed)
+            self.best = self.best._replace(score=self._scores(again).mean())
         if met or self.best is None or candidate.score >= self.best.score:
             self.best = candidate
         standing.evaluated_at, standing.evaluation_steps = standing.env_steps, self._steps_played
@@ -79,7 +83,7 @@ class Referee:
             self.best = self.best or entrants[0]
             return
         affordable = self._player.speedup * self._standing.env_steps / 25 / self._length()
-        most = max(RESULT_EPISODES, 4 * self._player.width)
+        most = max(RESULT_EPISODES, 4 * max(self._player.width, self._player.most_periodic_episodes))
         episodes = max(self._periodic_episodes(), min(most, int(affordable)))
         seed, ranked = spawn(self._spec.seed, Stream.SELECTION, 1), []
         for entrant in entrants:
@@ -98,7 +102,7 @@ class Referee:
     def measure(self, best: Candidate, step_seconds: float, halt: Halt) -> Evaluation | None:
         """Evaluate `best` on episodes that had no part in choosing it."""
         rules, standing = self._rules, self._standing
-        usual = self._player.evenly(RESULT_EPISODES * (10 if self._player.speedup > 1 else 1))
+        usual = self._player.evenly(RESULT_EPISODES * (10 if self._player.thorough else 1))
         wanted = rules.episodes or usual
         played = self._player.play(
             best.weights,
@@ -196,7 +200,7 @@ class Referee:
         if self._rules.periodic_episodes or self._player.speedup > 1:
             return self._rules.periodic_episodes or self._player.width
         steps = max(self._horizon / 100, min(2_000, self._horizon / 4))
-        return int(np.clip(steps / self._length(), 1, 10))
+        return int(np.clip(steps / self._length(), 1, self._player.most_periodic_episodes))
 
 
 def _standard_error(scores: np.ndarray) -> float:

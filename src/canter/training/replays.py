@@ -17,7 +17,8 @@ def make_replays(team: Team, num_envs: int) -> Replays:
     """Return empty replays, or refuse those that the machine can't hold."""
     if team.algorithm.plan().replay is None:
         return {}
-    rollouts = team.rollout_shapes(num_envs)
+    rollouts = jax.eval_shape(team.centralized, team.rollout_shapes(num_envs))
+    rollouts = {name: jax.eval_shape(team.agents[name].stored, x) for name, x in rollouts.items()}
 
     def make() -> Replays:
         return {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -33,6 +34,10 @@ class Evaluation:
     identical_episodes: bool
     info: dict[str, float]
     """The mean over episodes of each number in `info`: its sum, and under `KEY.last` its last."""
+    mean_returns: dict[str, float]
+    """With several agents, each agent's and each group's."""
+    matches: dict[str, dict[str, int]]
+    """For each side against each opponent, its `wins`, `draws` and `losses`."""
     notes: list[str]
     """What to know before trusting the figures."""
     returns: list[float]
@@ -74,6 +79,8 @@ class Evaluation:
             capped_episodes=len(capped),
             identical_episodes=identical,
             info=info,
+            mean_returns=_mean_returns(episodes),
+            matches=_matches(episodes),
             notes=notes,
             returns=returns,
             lengths=[episode.length for episode in episodes],
@@ -107,6 +114,20 @@ class Result:
 def measure(episode: Episode, metric: str) -> float:
     """Return one episode's value of `metric`. A key that never came counts as 0."""
     return episode.total_reward if metric == "return" else episode.info.get(metric, 0.0)
+
+
+def _mean_returns(episodes: Sequence[Episode]) -> dict[str, float]:
+    given = [x.returns for x in episodes if x.returns]
+    names = sorted({name for returns in given for name in returns})
+    return {name: statistics.fmean(x[name] for x in given if name in x) for name in names}
+
+
+def _matches(episodes: Sequence[Episode]) -> dict[str, dict[str, int]]:
+    counts = Counter(x.match for x in episodes if x.match)
+    return {
+        title: {"wins": counts[title, 1], "draws": counts[title, 0], "losses": counts[title, -1]}
+        for title, _ in sorted(counts)
+    }
 
 
 def mean_info(episodes: Sequence[Episode]) -> dict[str, float]:

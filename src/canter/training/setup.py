@@ -1,24 +1,26 @@
 """From a spec to the parts of a run. Bad input is refused here, before anything is written."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from canter.algorithms.algorithm import Algorithm
-from canter.algorithms.names import ALGORITHMS, parse_algorithm
+import numpy as np
+
+from canter.envs.atari import standard_transforms
 from canter.envs.contract import Envs
-from canter.errors import InputError
 from canter.seeds import Stream, spawn
-from canter.spaces.group import SOLO, Group, is_solo
-from canter.training.agent import Agent
+from canter.spaces.group import is_solo
 from canter.training.compiled import CompiledCollector
 from canter.training.experience import Collector, Player
+from canter.training.fitting import fit
+from canter.training.games import Game, GameCollector, Pool, is_zero_sum
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
 from canter.training.spec import Spec
 from canter.training.stepped import SteppedCollector
 from canter.training.team import Team
-from canter.transforms.transform import Transform
+from canter.transforms.names import parse_transform
+
+_PROBE_STREAM = 2**31 + 1
 
 
 @dataclass(frozen=True)
@@ -40,32 +42,29 @@ def set_up(
     """Build a run's parts. `env` and `evaluation_env` are objects that the spec can't name."""
     place = Place(spec.env, env)
     budget, seed = spec.algorithm.budget(bool(place.task)), spawn(spec.seed, Stream.ENVS, 0)
-    world = place.open(stack, budget.num_envs, seed, spec.workers)
+    world = place.open(stack, budget.num_envs, seed, spec.workers, 0, spec.algorithm.privileged)
     envs = world if isinstance(world, Envs) else None
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
-    groups = groups_in(world)
-    try:
-        algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
-    except InputError as error:
-        names = algorithms_for(groups, spec.all_transforms())
-        if names and spec.algorithm.name not in names:
-            raise InputError(f"{error} These can train it: {', '.join(names)}.") from None
-        raise
+    groups, pool, spec = groups_in(world), Pool(), _with_standard_transforms(spec, place)
+    algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     team = Team(groups, algorithm, spec.all_transforms())
     collector: Collector
-    if isinstance(world, Envs):
-        collector = SteppedCollector(team, world)
-    else:
+    if not isinstance(world, Envs):
         collector = CompiledCollector(team, world, num_envs, seed)
+    elif (spec := _with_opponent(spec, world, seed)).env.has_opponent:
+        collector = GameCollector(Game(team, spec.env, pool), world, seed)
+    else:
+        collector = SteppedCollector(team, world)
 
     evaluation, borrowed = spec.evaluation, None
     held_out = evaluation_place(spec, env, evaluation_env)
     if place.source.borrowed and (evaluation.env is None or evaluation_env is env):
         assert isinstance(collector, SteppedCollector)
-        borrowed, player = collector, place.player(team, world)
+        borrowed, player = collector, held_out.player(team, world, pool)
     else:
         copies, seed = min(num_envs, EVALUATION_COPIES), spawn(spec.seed, Stream.SELECTION)
-        player = held_out.player(team, held_out.open(stack, copies, seed, spec.workers, num_envs))
+        others = held_out.open(stack, copies, seed, spec.workers, num_envs)
+        player = held_out.player(team, others, pool)
     if evaluation.env and (evaluation.env.id or evaluation_env is not None):
         evaluation = evaluation.replace(env=evaluation.env.replace(id=held_out.id))
 
@@ -81,29 +80,19 @@ def set_up(
     return Setup(resolved, team, collector, player, envs, borrowed, size)
 
 
-def fit(
-    algorithm: Algorithm,
-    groups: Mapping[str, Group],
-    transforms: Sequence[Transform] = (),
-    compiled: bool = False,
-    num_envs: int = 1,
-) -> Algorithm:
-    """Return `algorithm` with every setting resolved for `groups`, or refuse them."""
-    if not is_solo(groups):
-        raise InputError(
-            "Canter can't train several agents yet. `canter.make_envs` and `canter check` run them."
-        )
-    agent = Agent(groups[SOLO], algorithm, transforms)
-    resolved = algorithm.resolve(agent.spaces, compiled, num_envs)
-    if resolved.plan().replay:
-        agent.chain.history()
-    return resolved.replace(parameter_mask=agent.parameter_mask)
+def _with_opponent(spec: Spec, envs: Envs, seed: np.random.SeedSequence) -> Spec:
+    """Choose self-play for a zero-sum game, unless the spec says otherwise."""
+    if spec.env.opponent is not None or is_solo(envs.groups):
+        return spec
+    self_play = spec.env.opponent_agents is not None
+    if not self_play and spec.env.replay_actions:
+        self_play = is_zero_sum(envs, spawn(seed, _PROBE_STREAM))
+        envs.reset(seed)
+    return spec.replace(env=spec.env.replace(opponent="pool" if self_play else "none"))
 
 
-def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] = ()) -> list[str]:
-    """Return the names of the algorithms that can train `groups`."""
-    names = []
-    for name in ALGORITHMS:
-        with contextlib.suppress(InputError):
-            names.append(fit(parse_algorithm(name), groups, transforms).name)
-    return names
+def _with_standard_transforms(spec: Spec, place: Place) -> Spec:
+    """Put Atari's first, apart from any of a kind that the spec has."""
+    standard = map(parse_transform, standard_transforms(place.source, place.spec))
+    missing = [x for x in standard if type(x) not in map(type, spec.transforms)]
+    return spec.replace(transforms=(*missing, *spec.transforms))

@@ -8,6 +8,8 @@ from canter.envs.contract import Episode
 from canter.training.result import measure
 
 _RECENT = 100
+_PLAYED = "played/"
+"""Before the key of a sum that only some episodes add to, this counts those."""
 
 
 @dataclass
@@ -45,6 +47,8 @@ class Standing:
                 total, length = episode.total_reward, episode.length
                 values |= {"whole": 1, "mean_return": total, "mean_length": length}
                 values |= {f"info/{key}": value for key, value in episode.info.items()}
+                for name, value in (episode.returns or {}).items():
+                    values |= {f"returns/{name}": value, f"{_PLAYED}returns/{name}": 1}
                 self.longest_episode = max(self.longest_episode, length)
                 self.recent.append((total, length, measure(episode, metric)))
             for key, value in values.items():
@@ -57,7 +61,8 @@ class Standing:
         sums, self.unlogged, self.logged_at = self.unlogged, {}, self.env_steps
         row = {key: getattr(self, key) for key in ("env_steps", "updates", "seconds", "episodes")}
         whole = sums.pop("whole", 0)
-        row |= {key: x if key == "restarts" else x / whole for key, x in sums.items()}
+        for key in (key for key in sums if not key.startswith(_PLAYED)):
+            row[key] = sums[key] / (1 if key == "restarts" else sums.get(_PLAYED + key, whole))
         return row | self.metrics
 
     @property

@@ -15,10 +15,11 @@ from canter.spaces.trees import Array, tree_leaves
 from canter.training.actor import Actor
 from canter.training.agent import Record
 from canter.training.checkpoint import flatten, section, unflatten
-from canter.training.experience import Collector, Halt, Played, Player
+from canter.training.experience import Collector, Halt, Played, Player, with_groups
 from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
-from canter.training.team import Lesson, Sights, Team, TeamState, TeamWeights, weights_of
+from canter.training.team import Lesson, Team, TeamState, TeamWeights, sights_of, weights_of
+from canter.training.turns import join_turns
 
 
 class SteppedCollector(Collector):
@@ -29,9 +30,12 @@ class SteppedCollector(Collector):
         self._actor = Actor(team, records=True)
         self._update = compile_update(self._learn, team.largest_layer())
         self.replays = make_replays(team, envs.num_envs)
-        self._sights = _sights(envs)
+        self._sights = sights_of(envs)
         self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
         self._records: Any = None
+        self._turns = {name: x[2] for name, x in self._sights.items() if len(x) > 2}
+        self._waiting = self._blank_step() if self._turns else {}
+        """With turns, each agent's last move until its outcome is known."""
         self._time = 0
         self._episodes: list[Episode] = []
 
@@ -59,17 +63,20 @@ class SteppedCollector(Collector):
             self.step_seconds = stepping / ((t + 1 - begun) * envs.num_envs)
             if halt():
                 return None
-        rest = self._before, self._memory, self._rollouts(), progress
-        lesson, self.replays, self._memory = self._update(
+        rest = self._waiting, self._turns, self._before, self._memory, self._rollouts(), progress
+        (lesson, self.replays, self._before), self._waiting = self._update(
             keys[-1], self._team.numbers, state, self.replays, rest
         )
-        self._before, self._time = self._memory, 0
+        # A move that waits is in the memory that acts already, and not yet in the one that learns.
+        self._memory, self._time = self._memory if self._turns else self._before, 0
         # Waiting for the result also keeps the next collection from overwriting what is being read.
         return lesson._replace(finite=bool(lesson.finite))
 
     def between_episodes(self) -> bool:
         """Say whether the first copy has just ended an episode."""
-        return self._time > 0 and all(frame.first[0].any() for frame in self.envs.frames.values())
+        return self._time > 0 and all(
+            (frame.first[0] == frame.alive[0]).all() for frame in self.envs.frames.values()
+        )
 
     def restart_episodes(self, seed: np.random.SeedSequence) -> None:
         """Cut off the running episodes and start new ones, after evaluation borrowed the copies."""
@@ -79,13 +86,14 @@ class SteppedCollector(Collector):
 
     def take_episodes(self) -> list[Episode]:
         episodes, self._episodes = self._episodes, []
-        return episodes
+        return [with_groups(episode, self.envs.groups) for episode in episodes]
 
     def snapshot(self, episodes: bool) -> Snapshot:
         notes, arrays = self.envs.snapshot(episodes)
         if not episodes:
             return Snapshot({"envs": notes}, flatten({"envs": arrays}))
-        own = {"before": self._before, "memory": self._memory, "envs": arrays}
+        own = {"before": self._before, "memory": self._memory, "waiting": self._waiting}
+        own["envs"] = arrays
         if self._time:
             own["rollouts"] = jax.tree.map(lambda x: x[: self._time], self._rollouts())
         return Snapshot({"time": self._time, "envs": notes}, flatten(own))
@@ -99,21 +107,25 @@ class SteppedCollector(Collector):
             return False
         self._before = unflatten(self._before, section(arrays, "before"))
         self._memory = unflatten(self._memory, section(arrays, "memory"))
+        self._waiting = unflatten(self._waiting, section(arrays, "waiting"))
         self._time = notes["time"]
         if self._time:
-            self._allocate(self._record_shapes())
+            steps = self._blank_step()
+            self._allocate({name: Record(x.action, x.extras, x.memory) for name, x in steps.items()})
             for name, buffer in flatten(self._rollouts()).items():
                 buffer[: self._time] = arrays[f"rollouts/{name}"]
         return True
 
-    def _record_shapes(self) -> Any:
-        return {
-            name: Record(*(jax.tree.map(_only_step, getattr(step, key)) for key in Record._fields))
-            for name, step in self._team.rollout_shapes(self.envs.num_envs).items()
-        }
+    def _blank_step(self) -> dict[str, Transition]:
+        shapes = self._team.rollout_shapes(self.envs.num_envs)
+        return jax.device_put(jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), shapes))
 
     def _learn(self, bits: Array, numbers: Array, state: TeamState, replays: Any, rest: Any) -> Any:
-        return self._team.update(as_key(bits), numbers, state, replays, *rest)
+        waiting, turns, before, after, rollouts, progress = rest
+        for name in turns:
+            waiting[name], rollouts[name] = join_turns(waiting[name], rollouts[name], turns[name])
+        experience = replays, before, after, rollouts
+        return self._team.update(as_key(bits), numbers, state, *experience, progress), waiting
 
     def _allocate(self, records: Any) -> list[Array]:
         self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)
@@ -139,7 +151,7 @@ class SteppedPlayer(Player):
         seed: np.random.SeedSequence,
         halt: Halt,
     ) -> list[Played]:
-        envs, sights = self._envs, _sights(self._envs)
+        envs, sights = self._envs, sights_of(self._envs)
         self._actor.use(weights)
         envs.reset(spawn(seed, 0))
         keys = draw_keys(spawn(seed, 1), cap if sample else 1)
@@ -148,7 +160,7 @@ class SteppedPlayer(Player):
         active, played = np.arange(self.width) < count, {}
 
         def finish(episode: Episode, capped: bool) -> None:
-            copy = episode.copy
+            copy, episode = episode.copy, with_groups(episode, envs.groups)
             played[copy] = Played(episode, capped, self._checksum("next_view", copy, starts[copy]))
             active[copy] = False
 
@@ -171,11 +183,3 @@ class SteppedPlayer(Player):
             for array in tree_leaves(getattr(frame, field).obs):
                 checksum = zlib.crc32(array[copy].tobytes(), checksum)
         return checksum
-
-
-def _only_step(x: Any) -> Any:
-    return jax.ShapeDtypeStruct(x.shape[1:], x.dtype)
-
-
-def _sights(envs: Envs) -> Sights:
-    return {name: (frame.view, frame.first) for name, frame in envs.frames.items()}

@@ -8,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from canter.algorithms.algorithm import Algorithm, Metrics
+from canter.envs.contract import Envs
 from canter.nets.features import count_features
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes, zeros
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
-from canter.training.agent import Agent, AgentState, Memory, Record, Weights
+from canter.training.agent import Agent, AgentState, Memory, Record, Weights, where
+from canter.training.central import count_privileged, with_privileged
 from canter.training.lessons import Replay
 from canter.training.runtime import as_key, configure, draw_keys
 from canter.transforms.transform import Transform
@@ -22,8 +24,8 @@ TeamState = dict[str, AgentState]
 TeamWeights = dict[str, Weights]
 TeamMemory = dict[str, Memory]
 Replays = dict[str, Replay]
-Sights = Mapping[str, tuple[View, Array]]
-"""Each group's raw view, and its `first`."""
+Sights = Mapping[str, tuple[View, Array] | tuple[View, Array, Array]]
+"""For the groups that are to act: the raw view, its `first` and, with turns, whose turn it is."""
 
 
 class Lesson(NamedTuple):
@@ -42,7 +44,10 @@ class Team:
     ) -> None:
         configure()
         self.groups, self.algorithm, self.transforms = dict(groups), algorithm, tuple(transforms)
-        self.agents = {name: Agent(groups[name], algorithm, transforms) for name in sorted(groups)}
+        privileged = count_privileged(groups) if algorithm.privileged else 0
+        self.agents = {
+            name: Agent(groups[name], algorithm, transforms, privileged) for name in sorted(groups)
+        }
         self.numbers = jax.device_put(np.array(list(algorithm.numbers().values()), np.float32))
 
     def init(self, seed: np.random.SeedSequence) -> TeamState:
@@ -60,24 +65,16 @@ class Team:
 
     def rollout_shapes(self, num_envs: int) -> dict[str, Transition]:
         """Return one step of each group, as shapes alone."""
-        sights = {}
-        for name, group in self.groups.items():
-            batch, options = (num_envs, len(group.agents)), sum(choice_sizes(group.action_space))
-            mask = np.zeros((*batch, options), bool) if group.masked else None
-            sights[name] = View(zeros(group.observation_space, batch), mask), np.zeros(batch, bool)
 
-        def step(sights: Sights, bits: Array) -> dict[str, Transition]:
+        def step(bits: Array) -> dict[str, Transition]:
             weights, memory = weights_of(self._init(self.numbers, bits)), self.init_memory(num_envs)
+            rows = {name: _blank_step(group, num_envs) for name, group in self.groups.items()}
+            sights = {name: (x.view._replace(privileged=None), x.first) for name, x in rows.items()}
             records = self.act(self.numbers, weights, memory, sights, as_key(bits), True)[2]
-            rows = {
-                name: Transition(
-                    view, None, flag * 1.0, view, flag, flag, flag, flag, flag
-                )._replace(**records[name]._asdict())
-                for name, (view, flag) in sights.items()
-            }
-            return jax.tree.map(lambda x: x[None], rows)
+            rows = {name: row._replace(**records[name]._asdict()) for name, row in rows.items()}
+            return jax.tree.map(lambda x: jnp.asarray(x)[None], rows)
 
-        return jax.eval_shape(step, sights, np.zeros(2, np.uint32))
+        return jax.eval_shape(step, np.zeros(2, np.uint32))
 
     def init_memory(self, num_envs: int) -> TeamMemory:
         return {
@@ -97,9 +94,12 @@ class Team:
         """Return the environment's own actions, the next memory, and what learning needs."""
         actions, memory, records = {}, dict(memory), {}
         for name, agent, own_key in self._each(key):
-            actions[name], memory[name], records[name] = agent.act(
-                numbers, weights[name], memory[name], *sights[name], own_key, sample
-            )
+            if name in sights:
+                view, first, *turn = sights[name]
+                actions[name], after, records[name] = agent.act(
+                    numbers, weights[name], memory[name], view, first, own_key, sample
+                )
+                memory[name] = where(turn[0], after, memory[name]) if turn else after
         return actions, memory, records
 
     def update(
@@ -117,6 +117,7 @@ class Team:
 
         Also return the replays and the memory to go on with.
         """
+        rollouts = self.centralized(rollouts)
         state, kept, memory = dict(state), Replays(), TeamMemory()
         metrics, updates = dict[str, Array](), 0
         for name, agent, own_key in self._each(key):
@@ -131,12 +132,33 @@ class Team:
         finite = jnp.isfinite(jnp.concatenate(arrays, dtype=float)).all()
         return Lesson(state, metrics, updates, finite), kept, memory
 
+    def centralized(self, rollouts: Mapping[str, Transition]) -> Mapping[str, Transition]:
+        """Return raw rollouts with what a central critic sees, if there is one."""
+        return with_privileged(self.groups, rollouts) if self.algorithm.privileged else rollouts
+
     def _init(self, numbers: Array, bits: Array) -> TeamState:
         return {name: agent.init(numbers, key) for name, agent, key in self._each(as_key(bits))}
 
     def _each(self, key: Array) -> Iterator[tuple[str, Agent, Array]]:
         keys = [key] if len(self.agents) == 1 else jax.random.split(key, len(self.agents))
         return zip(self.agents, self.agents.values(), keys, strict=True)
+
+
+def _blank_step(group: Group, num_envs: int) -> Transition:
+    batch, state = (num_envs, len(group.agents)), group.privileged_space
+    mask = np.zeros((*batch, sum(choice_sizes(group.action_space))), bool) if group.masked else None
+    view = View(zeros(group.observation_space, batch), mask, None if state is None else zeros(state, batch))
+    flag = np.zeros(batch, bool)
+    return Transition(view, None, np.zeros(batch, np.float32), view, flag, flag, flag, flag, flag)
+
+
+def sights_of(envs: Envs) -> Sights:
+    """Return the arrays that `envs` keeps up to date."""
+    sights = {}
+    for name, frame in envs.frames.items():
+        turn = (frame.turn,) if envs.groups[name].turn_based else ()
+        sights[name] = frame.view._replace(privileged=None), frame.first, *turn
+    return sights
 
 
 def weights_of(state: TeamState) -> TeamWeights:
