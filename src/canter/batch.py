@@ -43,6 +43,10 @@ def make_envs(
     require_whole(seed=seed, workers=0 if workers is None else workers)
     parsed = [parse_transform(one, load=load_name) for one in _listed(transforms)]
     source, spec = find_source(env, {"num_envs": num_envs, **settings})
+    if spec.has_opponent or spec.opponent_agents:
+        raise InputError(
+            "make_envs gives you every agent's actions to choose, so it has no opponent."
+        )
     count, keys = spec.num_envs or source.num_envs or 1, _listed(info_keys)
     envs = build_envs(source, spec, count, spawn(seed, Stream.ENVS), workers, info_keys=keys)
     try:
@@ -173,7 +177,7 @@ class EnvBatch:
         episodes = envs.step({name: x.chain.act(np, actions[name]) for name, x in chains.items()})
         given = envs.given()
         given = given if keys else given._replace(info={})
-        self._last_policy, self._was_reset = policy, given.reset
+        self._last_policy = policy
         rows = {
             k: dict(zip(RECORDED, x.record(actions[k]), strict=True)) for k, x in chains.items()
         }

@@ -35,7 +35,9 @@ class Policy:
         else:
             self._each(lambda seat: seat.reset(where))
 
-    def act(self, obs: Any, mask: Any = None, deterministic: bool | None = None, turn: Any = None) -> Any:
+    def act(
+        self, obs: Any, mask: Any = None, deterministic: bool | None = None, turn: Any = None
+    ) -> Any:
         """Return the action. `mask` marks the legal ones, where `obs` doesn't.
 
         Unless agents take turns, one that is left out has left, and comes back with no memory.
@@ -45,7 +47,9 @@ class Policy:
         if self._solo:
             return self._solo.act(obs, mask, sample)
         turns = {self._seats.get(str(agent)): rows for agent, rows in (turn or {}).items()}
-        actions = self._ask(lambda x, own, legal: x.act(own, legal, sample, turns.get(x)), obs, mask)
+        actions = self._ask(
+            lambda x, own, legal: x.act(own, legal, sample, turns.get(x)), obs, mask
+        )
         for agent in () if self._in_turns else self._seats.keys() - set(map(str, obs)):
             self._seats[agent].reset()
         return actions

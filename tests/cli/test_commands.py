@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from canter.algorithms.names import ALGORITHMS
-from canter.tasks.ids import TASKS
+from canter.tasks.ids import ALL_TASKS
 from canter.training.spec_file import read_spec
 from tests.training.runs import SIMULATORS, command, contents, simulator, small, train, write
 
@@ -130,7 +130,7 @@ def test_a_refused_command_leaves_the_run_as_it_was(canter, finished, arguments,
 
 def test_list_names_the_algorithms_and_tasks(canter):
     listed = json.loads(canter("list", "--json").stdout)
-    assert (listed["algorithms"], listed["tasks"]) == (list(ALGORITHMS), list(TASKS))
+    assert (listed["algorithms"], listed["tasks"]) == (list(ALGORITHMS), list(ALL_TASKS))
     done = canter("list")
     assert done.returncode == 0
-    assert {*(f"{name}:" for name in ALGORITHMS), *TASKS} <= set(done.stdout.split())
+    assert {*(f"{name}:" for name in ALGORITHMS), *ALL_TASKS} <= set(done.stdout.split())

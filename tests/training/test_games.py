@@ -77,10 +77,12 @@ def test_a_batch_of_games_moves_a_policys_memory_only_on_its_turn(self_played):
         for _ in range(3):
             mover = next(agent for agent, turn in envs.turn.items() if turn[0])
             chosen = alone.act({mover: envs.obs[mover]}, deterministic=True)
-            envs.step({agent: chosen[mover] for agent in envs.turn})
+            envs.step(dict.fromkeys(envs.turn, chosen[mover]))
         obs = {"player_2": envs.obs["player_2"]}
     assert rollout.acted["player_2"].sum() == 1
-    np.testing.assert_allclose(*(x.probabilities(obs)["player_2"] for x in (policy, alone)), rtol=1e-6)
+    np.testing.assert_allclose(
+        *(x.probabilities(obs)["player_2"] for x in (policy, alone)), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

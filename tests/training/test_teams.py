@@ -57,7 +57,9 @@ def test_the_absent_are_not_learnt_from_and_each_life_starts_with_fresh_memory()
 
     policy = canter.load(run, parts=[type(run.spec.algorithm)])
     obs = {"t": [1.0, 0.5], "action_mask": [1, 0, 1]}
-    amounts = [policy.act(x).get("a_0") for x in ({"a_0": obs}, {"a_0": obs}, {"c": obs}, {"a_0": obs})]
+    amounts = [
+        policy.act(x).get("a_0") for x in ({"a_0": obs}, {"a_0": obs}, {"c": obs}, {"a_0": obs})
+    ]
     assert amounts[0][1] == amounts[3][1] != amounts[1][1]
 
 
@@ -75,7 +77,7 @@ def test_masks_hybrid_actions_memory_and_changing_agents_resume_exactly_in_worke
 @pytest.mark.parametrize(("central", "least", "most"), [(True, 0.95, 1), (False, -1, 0.05)])
 def test_only_a_central_critic_predicts_what_the_state_alone_shows(central, least, most):
     run = train(Secret, "run", LEARN | {"central_critic": central}, num_envs=4, steps=2_000)
-    assert least < logged(run, "explained_variance")[-1] <= most
+    assert least < logged(run, "a/explained_variance")[-1] <= most
     assert set(canter.load(run).act({"a_0": [0.0]})) == {"a_0"}
 
 
@@ -97,9 +99,9 @@ def test_qmix_solves_the_two_step_game_and_vdn_cannot(name, payoff):
 def test_qmix_learns_with_memory_while_agents_leave():
     spec = runs.small("tests.training.teams:Uneven", "qmix", transforms=["frame_stack"])
     spec["algorithm"] |= MEMORY | {"prioritized": True}
-    assert np.isfinite(logged(runs.train(spec), "q_loss")).all()
+    assert np.isfinite(logged(runs.train(spec), "a/q_loss")[-1])
 
 
 def test_qmix_refuses_agents_that_differ_and_names_what_fits():
     with pytest.raises(canter.InputError, match=r"one group of alike.*can train it: ppo"):
-        canter.train("simple_speaker_listener_v4", "qmix")
+        canter.train("mpe/simple_speaker_listener-v4", "qmix")

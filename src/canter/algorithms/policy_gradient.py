@@ -12,7 +12,15 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import ERRORS, Decision, Metrics, Plan, ReplayPlan, State, WithCritic
+from canter.algorithms.algorithm import (
+    ERRORS,
+    Decision,
+    Metrics,
+    Plan,
+    ReplayPlan,
+    State,
+    WithCritic,
+)
 from canter.algorithms.losses import mean, variance
 from canter.algorithms.on_policy import OnPolicy, Rows
 from canter.algorithms.optimizer import Optimizer

@@ -45,7 +45,9 @@ class QMIX(DQN):
     def build(self, spaces: Spaces, key: Array) -> MixedQNetwork:
         return MixedQNetwork(spaces, self.network, key, self.mixer_width, self.dueling, self.noisy)
 
-    def estimates(self, network: Any, target: Any, rows: Replayed, key: Array) -> tuple[Array, Array]:
+    def estimates(
+        self, network: Any, target: Any, rows: Replayed, key: Array
+    ) -> tuple[Array, Array]:
         now, later = rows.view.privileged, rows.next_view.privileged
         each = rows._replace(
             view=rows.view._replace(privileged=None),
@@ -54,4 +56,6 @@ class QMIX(DQN):
             last=rows.last[..., None],
         )
         q, next_q = super().estimates(network, target, each, key)
-        return network.mix(q, now.state, now.present), target.mix(next_q, later.state, later.present)
+        return network.mix(q, now.state, now.present), target.mix(
+            next_q, later.state, later.present
+        )

@@ -205,11 +205,11 @@ def list_names(json: Json = False) -> None:
     """List the algorithms and their presets, the compiled tasks and the transforms."""
     with Output(json) as output:
         from canter.algorithms.names import ALGORITHMS, PRESETS
-        from canter.tasks.ids import TASKS
+        from canter.tasks.ids import ALL_TASKS
         from canter.transforms.names import TRANSFORMS
 
         algorithms = {name: str(cls.__doc__) for name, cls in ALGORITHMS.items()}
-        output.names(algorithms, PRESETS, list(TASKS), list(TRANSFORMS))
+        output.names(algorithms, PRESETS, list(ALL_TASKS), list(TRANSFORMS))
 
 
 def _settings(

@@ -21,7 +21,10 @@ class Mixer(eqx.Module):
 
     def __init__(self, spaces: Spaces, width: int, key: Array) -> None:
         outputs = (spaces.agents + 2) * width + 1
-        self.hypernetwork, self.width = MLP(spaces.privileged, outputs, _HYPERNETWORK, None, key), width
+        self.hypernetwork, self.width = (
+            MLP(spaces.privileged, outputs, _HYPERNETWORK, None, key),
+            width,
+        )
 
     def __call__(self, values: Array, state: Array) -> Array:
         """Return `[...]` of `values[..., agent]`."""
@@ -36,7 +39,13 @@ class MixedQNetwork(QNetwork):
     mixer: Mixer | None
 
     def __init__(
-        self, spaces: Spaces, network: Network, key: Array, width: int | None, dueling: bool, noisy: bool
+        self,
+        spaces: Spaces,
+        network: Network,
+        key: Array,
+        width: int | None,
+        dueling: bool,
+        noisy: bool,
     ) -> None:
         own_key, mixer_key = jax.random.split(key)
         super().__init__(spaces, network, own_key, 1, dueling, noisy)

@@ -26,7 +26,9 @@ def require_same_spaces(known: Mapping[str, Group], new: Mapping[str, Group], su
                 f"but the policy's is {getattr(ours, key)}."
             )
         if ours.agents != theirs.agents:
-            raise InputError(f"{subject} has the agents {theirs.agents}, but the policy has {ours.agents}.")
+            raise InputError(
+                f"{subject} has the agents {theirs.agents}, but the policy has {ours.agents}."
+            )
         if ours.masked and not theirs.masked:
             raise InputError(f"{subject} gives no mask of legal actions, but the policy needs one.")
 

@@ -4,6 +4,7 @@ import collections
 import copy
 import functools
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import gymnasium
@@ -12,9 +13,9 @@ import numpy as np
 
 from canter.errors import InputError
 from canter.spaces.leaves import assemble, leaves
-from canter.spaces.trees import Array, Tree, at
+from canter.spaces.trees import Array, Tree, at, tree_map
 from canter.tasks.find import find_task
-from canter.tasks.task import MOTION_FPS, Outcome, Task
+from canter.tasks.task import MOTION_FPS, TEAM, Outcome, Task
 
 _LONGEST_TRAIL = 1_000
 
@@ -32,8 +33,8 @@ class TaskEnv(gymnasium.Env):
         self._trail: collections.deque[Tree] = collections.deque(maxlen=_LONGEST_TRAIL)
         self._in_motion = 0
         # A space has a random state of its own, which copies must not share.
-        self.observation_space = copy.deepcopy(task.observation_space)
-        self.action_space = copy.deepcopy(task.action_space)
+        self.observation_space = copy.deepcopy(task.whole(task.observation_space))
+        self.action_space = copy.deepcopy(task.whole(task.action_space))
         if hasattr(task, "parameter_mask"):
             self.parameter_mask = task.parameter_mask
 
@@ -49,7 +50,7 @@ class TaskEnv(gymnasium.Env):
         self._in_motion = 0
         return _cast(self.observation_space, obs), {}
 
-    def step(self, action: Tree) -> tuple[Tree, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Tree) -> tuple[Tree, Any, bool, bool, dict[str, Any]]:
         action = _cast(self.action_space, action)
         if self.render_mode:
             motion = self.task.motion(self.state, action, _split(self._entropy)[1])
@@ -60,7 +61,7 @@ class TaskEnv(gymnasium.Env):
         )
         return (
             _cast(self.observation_space, outcome.obs),
-            float(np.asarray(outcome.reward)),
+            np.asarray(outcome.reward, float).tolist(),
             bool(np.asarray(outcome.terminated)),
             bool(np.asarray(outcome.truncated)),
             {name: np.asarray(value).item() for name, value in outcome.info.items()},
@@ -76,6 +77,44 @@ class TaskEnv(gymnasium.Env):
         trail = list(self._trail)
         for i in range(len(trail) - self._in_motion, len(trail)):
             yield np.asarray(self.task.render(trail[i], trail[:i]))
+
+
+class TeamTaskEnv:
+    """One copy of a task with several agents, behind PettingZoo's parallel interface."""
+
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        self.env = whole = TaskEnv(task, render_mode)
+        self.task, self.possible_agents, self.agents = task, list(task.agents), list[str]()
+        self.groups = {TEAM: self.possible_agents}
+        self.metadata, self.render_mode, self.render = whole.metadata, render_mode, whole.render
+        self.parameter_mask = getattr(task, "parameter_mask", None)
+
+    def observation_space(self, agent: str) -> gymnasium.Space:
+        return self.task.observation_space
+
+    def action_space(self, agent: str) -> gymnasium.Space:
+        return self.task.action_space
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Tree, Tree]:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self.agents = list(self.possible_agents)
+        return self._by_agent(obs), dict.fromkeys(self.agents, info)
+
+    def step(self, actions: dict[str, Tree]) -> tuple[Tree, ...]:
+        agents, space = self.possible_agents, self.task.action_space
+        stacked = assemble(
+            space, ([at(actions[x], leaf.path) for x in agents] for leaf in leaves(space))
+        )
+        obs, rewards, *shared = self.env.step(stacked)
+        self.agents = [] if shared[0] or shared[1] else self.agents
+        flags_and_info = (dict.fromkeys(agents, value) for value in shared)
+        return self._by_agent(obs), self._by_agent(rewards), *flags_and_info
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _by_agent(self, tree: Tree) -> dict[str, Tree]:
+        return {x: tree_map(itemgetter(i), tree) for i, x in enumerate(self.possible_agents)}
 
 
 def make(task: str, render_mode: str | None = None, **kwargs: Any) -> gymnasium.Env:

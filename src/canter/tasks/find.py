@@ -6,11 +6,9 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import gymnasium
-
 from canter.envs.naming import load_name
 from canter.errors import InputError, nearest
-from canter.tasks.ids import NAMESPACE, TASKS
+from canter.tasks.ids import ALL_TASKS, NAMESPACE
 from canter.tasks.task import Task
 
 
@@ -21,8 +19,8 @@ def find_task(env: Any, kwargs: Mapping[str, Any] | None = None) -> Task | None:
     class, the `(env, params)` of `gymnax.make`, or a `module:Name` of one of those.
     """
     kwargs = kwargs or {}
-    if isinstance(env, str) and env in TASKS:
-        return _build(pkgutil.resolve_name(TASKS[env]), kwargs)
+    if isinstance(env, str) and env in ALL_TASKS:
+        return _build(pkgutil.resolve_name(ALL_TASKS[env]), kwargs)
     found = _load(env) if isinstance(env, str) else env
     found, *params = found if isinstance(found, tuple) and len(found) == 2 else (found,)
     cls = found if isinstance(found, type) else type(found)
@@ -44,20 +42,18 @@ def find_task(env: Any, kwargs: Mapping[str, Any] | None = None) -> Task | None:
     return task
 
 
-def as_gymnasium(
-    env: Any, kwargs: Mapping[str, Any] | None = None
-) -> Callable[[], gymnasium.Env] | None:
-    """Return a factory of Gymnasium environments for whatever `find_task` finds, else `None`."""
+def as_gymnasium(env: Any, kwargs: Mapping[str, Any] | None = None) -> Callable[[], Any] | None:
+    """Return a factory of stepped environments for whatever `find_task` finds, else `None`."""
     if (task := find_task(env, kwargs)) is None:
         return None
-    from canter.tasks.as_env import TaskEnv
+    from canter.tasks.as_env import TaskEnv, TeamTaskEnv
 
-    return functools.partial(TaskEnv, task)
+    return functools.partial(TeamTaskEnv if task.agents else TaskEnv, task)
 
 
 def _load(name: str) -> Any:
     if name.startswith(NAMESPACE) and ":" not in name:
-        hint = nearest(name, TASKS) or f" The tasks are: {', '.join(TASKS)}."
+        hint = nearest(name, ALL_TASKS) or f" The tasks are: {', '.join(ALL_TASKS)}."
         raise InputError(f"There is no task {name!r}.{hint}")
     # Gymnasium's `module:Name-v0` is an id, and not the name of an object.
     place, _, attribute = name.rpartition(":")

@@ -15,6 +15,9 @@ TASKS = {
     "canter/HardMove-v0": "canter.tasks.moving:HardMove",
     "canter/Platform-v0": "canter.tasks.platform:Platform",
 }
+TEAM_TASKS = {"canter/Spread-v0": "canter.tasks.spread:Spread"}
+"""These have several agents, so Gymnasium doesn't know them."""
+ALL_TASKS = TASKS | TEAM_TASKS
 
 
 def register() -> None:

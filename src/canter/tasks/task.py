@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gymnasium import Space
+from gymnasium.vector.utils import batch_space
 
 from canter.errors import InputError
 from canter.spaces.trees import Array, Tree
 
+TEAM = "team"
+"""The name of the one group of a task with several agents."""
 MOTION_FPS = 25
 """How many of the states of `Task.motion` are shown in a second."""
 
@@ -29,6 +32,9 @@ class Task(abc.ABC):
 
     observation_space: Space
     action_space: Space
+    agents: tuple[str, ...] = ()
+    """Several alike agents, if named here. The spaces are then each one's, and observations, actions
+    and rewards have the agent as their first axis. The flags stay single: all end together."""
     render_fps: int = MOTION_FPS
     """How many steps are shown in a second."""
 
@@ -39,6 +45,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def step(self, state: Tree, action: Tree, key: Array) -> tuple[Tree, Outcome]:
         """Return the next state and the step's outcome."""
+
+    def whole(self, space: Space) -> Space:
+        """Return the space of what `step` takes or gives, for one agent's `space`."""
+        return batch_space(space, len(self.agents)) if self.agents else space
 
     def render(self, state: Tree, trail: Sequence[Tree]) -> Array:
         """Draw `state` as `uint8[height, width, 3]`. `trail` has the states that led to it.

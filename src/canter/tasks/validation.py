@@ -21,15 +21,18 @@ def validate(task: Task) -> None:
     key = jax.eval_shape(jax.random.key, 0)
 
     state, obs = _pair(f"{name}.reset", "(state, obs)", jax.eval_shape(task.reset, key))
-    _check_obs(f"{name}.reset", obs, task.observation_space)
+    observations = task.whole(task.observation_space)
+    _check_obs(f"{name}.reset", obs, observations)
 
     where = f"{name}.step"
-    stepped = jax.eval_shape(task.step, state, zeros(task.action_space), key)
+    stepped = jax.eval_shape(task.step, state, zeros(task.whole(task.action_space)), key)
     after, outcome = _pair(where, "(state, Outcome(...))", stepped)
     if not isinstance(outcome, Outcome):
         raise InputError(f"{where} must return (state, Outcome(...)), with the state first.")
-    _check_obs(where, outcome.obs, task.observation_space)
-    _check_numbers(where, outcome)
+    _check_obs(where, outcome.obs, observations)
+    if task.agents and getattr(outcome.reward, "shape", None) != (len(task.agents),):
+        raise InputError(f"{where} must give a reward for each of its {len(task.agents)} agents.")
+    _check_numbers(where, outcome._replace(reward=np.float32(0)) if task.agents else outcome)
     for what, first, second in (("state", state, after), ("obs", obs, outcome.obs)):
         if _describe(first) != _describe(second):
             raise InputError(

@@ -66,7 +66,11 @@ class Agent:
     """
 
     def __init__(
-        self, group: Group, algorithm: Algorithm, transforms: Sequence[Transform], privileged: int = 0
+        self,
+        group: Group,
+        algorithm: Algorithm,
+        transforms: Sequence[Transform],
+        privileged: int = 0,
     ) -> None:
         self.group, self.algorithm = group, algorithm
         self.chain = Chain(transforms, group.observation_space, group.action_space)
@@ -164,7 +168,9 @@ class Agent:
             jnp, state.weights.statistics, memory, raw, jax.lax.scan
         )
         if self.spaces.privileged:
-            statistics[_PRIVILEGED] = fold(jnp, statistics[_PRIVILEGED], raw.view.privileged, raw.acted)
+            statistics[_PRIVILEGED] = fold(
+                jnp, statistics[_PRIVILEGED], raw.view.privileged, raw.acted
+            )
             view, next_view = (_scaled(statistics, x) for x in (rollout.view, rollout.next_view))
             rollout = rollout._replace(view=view, next_view=next_view)
 

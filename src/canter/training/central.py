@@ -33,7 +33,9 @@ def with_privileged(
             seen = features(groups[other].observation_space, getattr(rollout, field).obs)
             seen = jnp.where(rollout.alive[..., None], seen, 0)
             parts.append(seen.reshape(*seen.shape[:2], 1, -1))
-        return view._replace(privileged=jnp.concatenate(parts, -1).repeat(len(groups[name].agents), 2))
+        return view._replace(
+            privileged=jnp.concatenate(parts, -1).repeat(len(groups[name].agents), 2)
+        )
 
     return {
         name: rollout._replace(

@@ -9,13 +9,12 @@ import numpy as np
 
 from canter.envs.contract import Episode, Snapshot
 from canter.errors import InputError
-from canter.spaces.group import SOLO
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array
 from canter.tasks.task import Task
 from canter.training.agent import where
 from canter.training.checkpoint import flatten, unflatten
-from canter.training.experience import Collector, Halt, Played, Player
+from canter.training.experience import Collector, Halt, Played, Player, with_groups
 from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
 from canter.training.task_batch import Copies, Tally, TaskBatch
@@ -42,10 +41,10 @@ def _step(
     sample: bool,
 ) -> tuple[Carry, tuple[Transition, Tally]]:
     (copies, memory), (act_key, step_key) = carry, jax.random.split(key)
-    sights = {SOLO: (copies.view, copies.first)}
+    sights = {batch.name: (copies.view, copies.first)}
     actions, memory, records = team.act(numbers, weights, memory, sights, act_key, sample)
-    copies, transition, tally = batch.step(copies, actions[SOLO], step_key)
-    return (copies, memory), (transition._replace(**records[SOLO]._asdict()), tally)
+    copies, transition, tally = batch.step(copies, actions[batch.name], step_key)
+    return (copies, memory), (transition._replace(**records[batch.name]._asdict()), tally)
 
 
 def _ended(transition: Transition) -> Array:
@@ -73,12 +72,12 @@ class CompiledCollector(Collector):
         )
         ended, tallies, faults = jax.tree.map(np.asarray, report)
         self._batch.raise_faults(faults)
-        self._episodes += tallies.episodes(ended)
+        self._episodes += tallies.episodes(ended, self._batch.task.agents)
         return lesson
 
     def take_episodes(self) -> list[Episode]:
         episodes, self._episodes = self._episodes, []
-        return episodes
+        return [with_groups(episode, self._team.groups) for episode in episodes]
 
     def snapshot(self, episodes: bool) -> Snapshot:
         return Snapshot({}, flatten(self._named()) if episodes else {})
@@ -116,7 +115,14 @@ class CompiledCollector(Collector):
             keys[1:],
         )
         lesson, replays, memory = team.update(
-            keys[0], numbers, state, replays, carry[1], memory, {SOLO: rollout}, progress
+            keys[0],
+            numbers,
+            state,
+            replays,
+            carry[1],
+            memory,
+            {self._batch.name: rollout},
+            progress,
         )
         report = _ended(rollout), tallies, self._batch.faults(rollout)
         return lesson, replays, (copies, memory), report
@@ -147,9 +153,10 @@ class CompiledPlayer(Player):
         ended, tally, seen, faults = jax.tree.map(np.asarray, outcome)
         self._batch.raise_faults(faults)
         arrays = jax.tree.leaves(seen)
+        episodes = tally.episodes(np.arange(self.width) < count, self._batch.task.agents)
         return [
             Played(episode, not ended[i], zlib.crc32(b"".join(x[i].tobytes() for x in arrays)))
-            for i, episode in enumerate(tally.episodes(np.arange(self.width) < count))
+            for i, episode in enumerate(with_groups(x, self._team.groups) for x in episodes)
         ]
 
     def _play_all(

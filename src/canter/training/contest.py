@@ -48,7 +48,10 @@ class Contest(Envs):
         self._seats = {
             opponent: {
                 name: np.array(
-                    [[x.opponent is opponent and a not in x.agents for a in group.agents] for x in self.tables]
+                    [
+                        [x.opponent is opponent and a not in x.agents for a in group.agents]
+                        for x in self.tables
+                    ]
                 )
                 for name, group in self.groups.items()
             }

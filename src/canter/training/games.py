@@ -1,4 +1,4 @@
-"""Training and judging against opponents: past selves, a random player, a script or a frozen run."""
+"""Training and judging against past selves, a random player, a script or a frozen run."""
 
 import itertools
 import math
@@ -72,7 +72,9 @@ class Game:
             raise InputError("An opponent needs an environment with several agents.")
         if agents is not None:
             if not set() < set(agents) < set(everyone):
-                raise InputError(f"opponent_agents must be some, not all, of: {', '.join(everyone)}.")
+                raise InputError(
+                    f"opponent_agents must be some, not all, of: {', '.join(everyone)}."
+                )
             own = tuple(agent for agent in everyone if agent not in agents)
             self.sides = {"+".join(own): own}
 
@@ -81,7 +83,9 @@ class Game:
         if kind == "random":
             return RandomOpponent()
         if kind == "pool":
-            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), weights_of(self.team.shapes()))
+            blank = jax.tree.map(
+                lambda x: np.zeros(x.shape, x.dtype), weights_of(self.team.shapes())
+            )
             return FrozenOpponent("pool", self.team, blank, True, num_envs)
         if callable(kind):
             return ScriptedOpponent(kind)
@@ -108,7 +112,7 @@ class GameCollector(SteppedCollector):
         self._self_play, tables = game.kind == "pool", game.tables([self._opponent])
         if envs.num_envs < len(tables) and not self._self_play:
             raise InputError(
-                f"To learn each of the {len(tables)} sides against an opponent takes as many copies. "
+                f"Learning {len(tables)} sides against an opponent takes as many copies. "
                 "Raise num_envs, or say which agents the opponent plays in opponent_agents."
             )
         if self._self_play:

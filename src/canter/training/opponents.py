@@ -58,14 +58,18 @@ class ScriptedOpponent(Opponent):
                     for leaf in leaves(space):
                         at(actions[name], leaf.path)[seat] = at(action, leaf.path)
                 except (LookupError, TypeError, ValueError):
-                    raise EnvError(f"The opponent gave {action!r:.80}, which isn't in {space}.") from None
+                    raise EnvError(
+                        f"The opponent gave {action!r:.80}, which isn't in {space}."
+                    ) from None
         return actions
 
 
 class FrozenOpponent(Opponent):
     """A policy that doesn't learn."""
 
-    def __init__(self, name: str, team: Team, weights: TeamWeights, sample: bool, num_envs: int) -> None:
+    def __init__(
+        self, name: str, team: Team, weights: TeamWeights, sample: bool, num_envs: int
+    ) -> None:
         self.name, self._sample, self._actor = name, sample, Actor(team, records=False)
         self.state = jax.device_put(team.init_memory(num_envs))
         self.use(weights)

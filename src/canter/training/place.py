@@ -12,7 +12,7 @@ from canter.envs.source import resolve
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.spaces.alike import require_same_spaces
-from canter.spaces.group import SOLO, Group
+from canter.spaces.group import Group
 from canter.tasks.find import as_gymnasium, find_task
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledPlayer
@@ -21,14 +21,24 @@ from canter.training.games import Game, GamePlayer, Pool
 from canter.training.spec import Spec
 from canter.training.spec_file import stand_in
 from canter.training.stepped import SteppedPlayer
-from canter.training.task_batch import group_of
+from canter.training.task_batch import groups_of
 from canter.training.team import Team
 
 EVALUATION_COPIES = 16
 # The settings of an environment that mean something to a JAX task. Any other has it stepped.
 _COMPILED_SETTINGS = {"id", "kwargs", "num_envs"}
 # These define what a raw observation is, so a held-out environment has them too.
-_INHERITED_SETTINGS = ("wrappers", "frame_skip", "drop_observations", "episode_ends", "atari", "max_items", "groups", "opponent", "opponent_agents")
+_INHERITED_SETTINGS = (
+    "wrappers",
+    "frame_skip",
+    "drop_observations",
+    "episode_ends",
+    "atari",
+    "max_items",
+    "groups",
+    "opponent",
+    "opponent_agents",
+)
 
 
 class Place:
@@ -94,7 +104,7 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
 
 
 def groups_in(world: Task | Envs) -> dict[str, Group]:
-    return world.groups if isinstance(world, Envs) else {SOLO: group_of(world)}
+    return world.groups if isinstance(world, Envs) else groups_of(world)
 
 
 def _task_name(given: Any) -> str | None:

@@ -83,7 +83,9 @@ class Referee:
             self.best = self.best or entrants[0]
             return
         affordable = self._player.speedup * self._standing.env_steps / 25 / self._length()
-        most = max(RESULT_EPISODES, 4 * max(self._player.width, self._player.most_periodic_episodes))
+        most = max(
+            RESULT_EPISODES, 4 * max(self._player.width, self._player.most_periodic_episodes)
+        )
         episodes = max(self._periodic_episodes(), min(most, int(affordable)))
         seed, ranked = spawn(self._spec.seed, Stream.SELECTION, 1), []
         for entrant in entrants:

@@ -48,7 +48,9 @@ class Seat:
         self.observation_space, self.action_space = group.observation_space, group.action_space
         self._outputs, self._sizes = leaves(self.action_space), choice_sizes(self.action_space)
         # A set may be given as its items alone, so another leaf tells a batch better.
-        in_sets = {x.path for flags, items in sets_in(self.observation_space) for x in (flags, *items)}
+        in_sets = {
+            x.path for flags, items in sets_in(self.observation_space) for x in (flags, *items)
+        }
         self._probe = min(leaves(self.observation_space), key=lambda leaf: leaf.path in in_sets)
         self._bits = np.zeros(2, np.uint32)
         self._start(1)
@@ -97,7 +99,9 @@ class Seat:
         if (rows := self._rows(view)) != len(first):
             memory, first = self._blank(rows), np.ones((rows, 1), bool)
         name = self._name
-        answer = self._shared.ask(method, name, self._shared.weights[name], memory[name], view, first)
+        answer = self._shared.ask(
+            method, name, self._shared.weights[name], memory[name], view, first
+        )
         return np.array(answer)[:, 0] if batched else np.array(answer)[0, 0]
 
     def _blank(self, rows: int) -> TeamMemory:

@@ -111,7 +111,9 @@ class SteppedCollector(Collector):
         self._time = notes["time"]
         if self._time:
             steps = self._blank_step()
-            self._allocate({name: Record(x.action, x.extras, x.memory) for name, x in steps.items()})
+            self._allocate(
+                {name: Record(x.action, x.extras, x.memory) for name, x in steps.items()}
+            )
             for name, buffer in flatten(self._rollouts()).items():
                 buffer[: self._time] = arrays[f"rollouts/{name}"]
         return True

@@ -147,7 +147,9 @@ class Team:
 def _blank_step(group: Group, num_envs: int) -> Transition:
     batch, state = (num_envs, len(group.agents)), group.privileged_space
     mask = np.zeros((*batch, sum(choice_sizes(group.action_space))), bool) if group.masked else None
-    view = View(zeros(group.observation_space, batch), mask, None if state is None else zeros(state, batch))
+    view = View(
+        zeros(group.observation_space, batch), mask, None if state is None else zeros(state, batch)
+    )
     flag = np.zeros(batch, bool)
     return Transition(view, None, np.zeros(batch, np.float32), view, flag, flag, flag, flag, flag)
 
