@@ -26,7 +26,7 @@ class State(NamedTuple):
 
 
 class Spread(Task):
-    """After the cooperative navigation of Lowe et al. (2017). Here agents pass through each other."""
+    """After the cooperative navigation of Lowe et al. (2017), but bodies never bounce."""
 
     render_fps = 10
 

@@ -33,7 +33,7 @@ class Task(abc.ABC):
     observation_space: Space
     action_space: Space
     agents: tuple[str, ...] = ()
-    """Several alike agents, if named here. The spaces are then each one's, and observations, actions
+    """Several alike agents, if named. The spaces are then each one's, and observations, actions
     and rewards have the agent as their first axis. The flags stay single: all end together."""
     render_fps: int = MOTION_FPS
     """How many steps are shown in a second."""
