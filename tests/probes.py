@@ -11,6 +11,10 @@ import numpy as np
 from gymnasium import spaces
 
 import canter
+from canter.algorithms.names import ALGORITHMS
+
+ALONE = [name for name in ALGORITHMS if name != "qmix"]
+"""The algorithms for a single agent. `tests/training/test_teams.py` has the same for a team's."""
 
 # Spelt out, so that tuning PPO's defaults changes no test.
 TINY = {

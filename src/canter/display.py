@@ -73,6 +73,9 @@ class Display:
             figures.append(f"{duration((1 - progress.fraction) * pace)} left")
         scores = f"return {number(progress.recent_return)}  "
         scores += f"best evaluation {number(progress.best_score)}"
+        if progress.worker_steps:
+            scores += "\n" if self._live else "  "
+            scores += "workers' steps " + " ".join(f"{x:,}" for x in progress.worker_steps)
         if self._live is None:
             self.say("  ".join([*figures, scores]))
             return

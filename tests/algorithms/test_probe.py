@@ -6,7 +6,7 @@ import pytest
 
 import canter
 from canter.algorithms.names import ALGORITHMS
-from tests.probes import LEARN, Rooms
+from tests.probes import ALONE, LEARN, Rooms
 
 _REPLAY = {
     "network": {"hidden": [32]},
@@ -30,6 +30,7 @@ ACTIONS = {"pdqn": "hybrid", "sac": "hybrid"} | dict.fromkeys(
 SETTINGS = {
     "ppo": LEARN,
     "a2c": _GRADIENT,
+    "a3c": _GRADIENT,
     "reinforce": _GRADIENT | {"gae_lambda": 1.0},
     "sarsa": _VALUES,
     "pqn": _VALUES,
@@ -65,7 +66,7 @@ def mistakes(policy):
     return wrong | {("action", room): side for room, side in sides.items() if side != room}
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ALONE)
 def test_an_algorithm_learns_each_rooms_value_and_action(name):
     assert mistakes(learn(ALGORITHMS[name], name)) == {}
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import canter
-from canter.algorithms.names import ALGORITHMS
 from canter.training.spec_file import read_spec
+from tests.probes import ALONE
 from tests.training.runs import (
     SIMULATORS,
     assert_same_run,
@@ -65,7 +65,7 @@ def finished(finished_once):
 
 @pytest.mark.parametrize(
     ("name", "source"),
-    [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALGORITHMS)],
+    [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALONE)],
 )
 def test_an_interrupted_run_resumes_in_a_new_process_as_if_never_stopped(name, source):
     for env in PROBLEMS[source]:  # The first kind of action that the algorithm takes.

@@ -96,10 +96,13 @@ def test_qmix_solves_the_two_step_game_and_vdn_cannot(name, payoff):
     assert run.result.evaluation.mean_return == payoff
 
 
-def test_qmix_learns_with_memory_while_agents_leave():
+def test_qmix_with_memory_and_agents_that_leave_resumes_exactly():
     spec = runs.small("tests.training.teams:Uneven", "qmix", transforms=["frame_stack"])
     spec["algorithm"] |= MEMORY | {"prioritized": True}
-    assert np.isfinite(logged(runs.train(spec), "a/q_loss")[-1])
+    assert np.isfinite(logged(runs.train(spec, "whole"), "a/q_loss")[-1])
+    runs.train(spec, callbacks=runs.at_step(96, runs.press_ctrl_c))
+    runs.resume()
+    runs.assert_same_run("run", "whole")
 
 
 def test_qmix_refuses_agents_that_differ_and_names_what_fits():

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from jax import Array
 from pydantic import Field, model_validator
@@ -21,6 +21,8 @@ from canter.spaces.trees import Tree
 
 Metrics = dict[str, Array]
 Weights = TypeVar("Weights")
+Asynchrony = Literal["step", "rollout", "actors"]
+"""Workers learn, and read the shared weights at each step or rollout; or they only act."""
 
 ERRORS = "errors"
 """Among the metrics of a replayed minibatch: each row's error, from which its priority is made."""
@@ -148,6 +150,10 @@ class Algorithm(Settings, abc.ABC):
     @abc.abstractmethod
     def plan(self) -> Plan:
         """Say how much to collect, and how to learn from it."""
+
+    def asynchrony(self) -> Asynchrony | None:
+        """Say what workers do on their own, if anything but step environments."""
+        return None
 
     @abc.abstractmethod
     def init(self, spaces: Spaces, optimizer: Optimizer, key: Array) -> State:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from canter.algorithms.a2c import A2C
+from canter.algorithms.a3c import A3C
 from canter.algorithms.algorithm import Algorithm
 from canter.algorithms.crossq import CrossQ
 from canter.algorithms.ddpg import DDPG
@@ -32,6 +33,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "ddpg": DDPG,
     "crossq": CrossQ,
     "qmix": QMIX,
+    "a3c": A3C,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "rainbow": {

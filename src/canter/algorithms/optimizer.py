@@ -11,6 +11,9 @@ from canter.spaces.trees import Tree
 
 Weights = TypeVar("Weights")
 
+DECAYS = 0.9, 0.999
+"""How much of the gradients' running mean, and of their square's, outlasts one update."""
+
 
 class Moments(NamedTuple):
     """Adam's state, under the names that checkpoints store."""
@@ -22,7 +25,7 @@ class Moments(NamedTuple):
 
 class Optimizer:
     def __init__(self) -> None:
-        self._adam = optax.scale_by_adam(eps=1e-5)
+        self._adam = optax.scale_by_adam(*DECAYS, eps=1e-5)
 
     def init(self, weights: Tree) -> Moments:
         return Moments(*self._adam.init(weights))

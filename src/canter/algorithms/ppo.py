@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
+from canter.algorithms.a3c import Shared
 from canter.algorithms.algorithm import Metrics
 from canter.algorithms.losses import clipped_surrogate, standardize
 from canter.algorithms.on_policy import Recipe, Rows
@@ -18,7 +19,7 @@ from canter.algorithms.policy_gradient import PolicyGradient
 from canter.algorithms.schedules import linear
 
 
-class PPO(PolicyGradient):
+class PPO(Shared, PolicyGradient):
     """On-policy actor-critic for every kind of observation and action."""
 
     RECIPE = Recipe(2048, 8, 8, 2e-3)

@@ -1,19 +1,20 @@
 """A worker process, as its parent sees it."""
 
 import contextlib
+import functools
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from canter.envs.channel import BEATS, BUSY, COMMANDS, REPLIES, SIGNAL_BYTES, Channel, Memory
-from canter.envs.plan import Plan
-from canter.envs.shard import IDLE
+from canter.envs.shard import IDLE, Shard
 from canter.errors import EnvError, InputError
 
 DEFAULT_TIMEOUT_SECONDS = 300.0
@@ -34,11 +35,13 @@ class Launch(NamedTuple):
     memory: Memory
     spin_seconds: float
     timeout_seconds: float
+    variables: tuple[tuple[str, str], ...] = ()
+    """Changes to the environment of its process."""
 
 
-def pack_plan(plan: Plan) -> bytes:
+def pack_plan(plan: Any, host: Callable[..., Any] = Shard) -> bytes:
     try:
-        return cloudpickle.dumps(plan)
+        return cloudpickle.dumps(functools.partial(host, plan))
     except Exception as error:
         raise InputError(
             f"The environment can't be sent to a worker: {error}. Create that object inside the "
@@ -48,6 +51,16 @@ def pack_plan(plan: Plan) -> bytes:
 
 def pack_command(command: str, *args: Any) -> bytes:
     return cloudpickle.dumps((command, args))
+
+
+def unpack_reply(message: bytes) -> Any:
+    """Return a worker's answer, or raise its error."""
+    if not message:
+        return ()
+    succeeded, answer = pickle.loads(message)
+    if not succeeded:
+        raise answer
+    return answer
 
 
 class Worker:
@@ -71,12 +84,13 @@ class Worker:
         else:
             apart = {"process_group": 0, "pass_fds": tuple(map(int, handles))}
         arguments = map(str, (os.getpid(), *handles, launch.spin_seconds))
+        path = {"PYTHONPATH": os.pathsep.join(str(x) or "." for x in sys.path)}
         with contextlib.closing(memory):
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "canter.envs.worker", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(str(x) or "." for x in sys.path)},
+                env=os.environ | path | dict(launch.variables),
                 **apart,
             )
         self._channel = Channel(
@@ -106,12 +120,7 @@ class Worker:
             self.lost = WorkerLost(self._explain())
             raise self.lost from None
         self._owed = False
-        if not message:
-            return ()
-        succeeded, answer = pickle.loads(message)
-        if not succeeded:
-            raise answer
-        return answer
+        return unpack_reply(message)
 
     def dismiss(self) -> None:
         """Ask it to close its copies and exit."""

@@ -1,11 +1,13 @@
 """The program that a worker runs: it builds some copies and obeys its parent until that is gone."""
 
+import contextlib
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from canter.envs.channel import (
@@ -18,7 +20,6 @@ from canter.envs.channel import (
     pack_reply,
 )
 from canter.envs.inherit import inherit
-from canter.envs.shard import Shard
 
 _GRACE_SECONDS = 2.0
 
@@ -44,26 +45,35 @@ def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> Non
 def _serve(channel: Channel, memory: Memory, progress: Any) -> None:
     bequest, plan = pickle.loads(channel.receive())
     inherit(bequest)
-    shard: Any = None
-    try:
-        while True:
-            message = channel.receive()
-            try:
-                if not message:
-                    ended = shard.step()
-                    reply = pack_reply((True, ended)) if ended else b""
-                else:
-                    command, args = pickle.loads(message)
-                    if command == "close":
-                        return
-                    shard = shard or Shard(pickle.loads(plan), memory.map, progress)
-                    reply = pack_reply((True, getattr(shard, command)(*args)))
-            except Exception as error:
-                reply = pack_reply((False, error))
+    with contextlib.closing(Server(plan, memory.map, progress)) as server:
+        while (reply := server.answer(channel.receive())) is not None:
             channel.send(reply)
-    finally:
-        if shard:
-            shard.close()
+
+
+class Server:
+    """Runs commands on what `plan` makes: a `Shard`, or something else with `close`."""
+
+    def __init__(self, plan: bytes, allocate: Callable[[int], Any], progress: Any = None) -> None:
+        self._plan, self._given = plan, (allocate, progress)
+        self.host: Any = None
+
+    def answer(self, message: bytes) -> bytes | None:
+        """Return the reply, or `None` if the command is to close."""
+        try:
+            if not message:
+                ended = self.host.step()
+                return pack_reply((True, ended)) if ended else b""
+            command, args = pickle.loads(message)
+            if command == "close":
+                return None
+            self.host = self.host or pickle.loads(self._plan)(*self._given)
+            return pack_reply((True, getattr(self.host, command)(*args)))
+        except Exception as error:
+            return pack_reply((False, error))
+
+    def close(self) -> None:
+        if self.host:
+            self.host.close()
 
 
 def _follow_parent(parent: int) -> None:

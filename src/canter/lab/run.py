@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 
 from canter.display import Display
+from canter.distributed.spread import spread
 from canter.errors import InputError
 from canter.lab.loggers import TensorBoard, Verbose
 from canter.request import Request
@@ -64,7 +65,7 @@ Build = Callable[[contextlib.ExitStack, Request], Setup]
 
 
 def build(stack: contextlib.ExitStack, request: Request) -> Setup:
-    return set_up(stack, request.spec, request.env, request.evaluation_env)
+    return set_up(stack, request.spec, request.env, request.evaluation_env, spread)
 
 
 def start(

@@ -146,7 +146,9 @@ class Scheduler:
 
     def _start(self, job: Job) -> None:
         request, spec = job.request, job.request.spec
-        if spec.workers is None and self.pool.cores == 1:
+        if spec.workers is None and spec.algorithm.asynchrony():
+            request = request.replace(workers=max(2, self.pool.cores))
+        elif spec.workers is None and self.pool.cores == 1:
             # Only in another process can a copy's crash or hang be survived.
             request = request.replace(
                 workers=int(spec.env.restart or bool(spec.env.timeout_seconds))

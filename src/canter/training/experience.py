@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from canter.envs.contract import Episode, Snapshot
 from canter.errors import EnvError
 from canter.seeds import spawn
 from canter.spaces.group import Group
-from canter.training.team import Lesson, Replays, TeamState, TeamWeights
+from canter.training.team import Lesson, Replays, Team, TeamState, TeamWeights
 
 Halt = Callable[[], bool]
 
@@ -36,12 +36,18 @@ class Collector(abc.ABC):
     """They are updated in place, so only the latest are valid."""
     step_seconds: float = 0.0
     """The measured cost of one step of one copy, where it can be told from learning's."""
+    worker_steps: tuple[int, ...] = ()
+    """Where workers act on their own, each one's steps since the run last began."""
 
     @abc.abstractmethod
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
     ) -> Lesson | None:
-        """Collect once and learn. If `halt` says so, return `None`: the same call then goes on."""
+        """Collect once and learn. Halted or waiting, return `None`: the same call then goes on."""
+
+    def take_news(self) -> list[str]:
+        """Return what the user should be told of workers, since the last call."""
+        return []
 
     @abc.abstractmethod
     def take_episodes(self) -> list[Episode]:
@@ -54,6 +60,24 @@ class Collector(abc.ABC):
     @abc.abstractmethod
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         """Return to `snapshot` and say True, or start new episodes from `seed` and say False."""
+
+
+class Copies(Protocol):
+    """What a run needs of its training copies, wherever they are."""
+
+    num_envs: int
+    workers: int
+    groups: dict[str, Group]
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]: ...
+    def set_attr(self, name: str, value: Any) -> None: ...
+
+
+class Spread(NamedTuple):
+    """Copies that run on their own or on other machines, and the way to learn from them."""
+
+    envs: Copies
+    collector: Callable[[Team], Collector]
 
 
 class Played(NamedTuple):

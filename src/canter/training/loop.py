@@ -127,6 +127,8 @@ class Loop:
             spawn(spec.seed, Stream.TRAINING, standing.collections),
             lambda: self._halt() or self._can_review(),
         )
+        for news in self._collector.take_news():
+            self._say(news)
         standing.count(self._collector.take_episodes(), spec.evaluation.metric)
         standing.seconds = time.perf_counter() - self._began
         if lesson is None:
@@ -140,7 +142,7 @@ class Loop:
         metrics = {key: np.asarray(x).item() for key, x in lesson.metrics.items()}
         standing.metrics |= {key: x for key, x in metrics.items() if not math.isnan(x)}
         standing.collections += 1
-        standing.env_steps += setup.collection_steps
+        standing.env_steps += lesson.env_steps or setup.collection_steps
         standing.updates += int(np.asarray(lesson.updates))
         gap = max(spec.schedule_steps, standing.env_steps) / _ROWS_IN_A_SCHEDULE
         standing.review_due = self._referee.is_due()
@@ -183,7 +185,8 @@ class Loop:
         score = best.score if best and math.isfinite(best.score) else None
         score = score and (-score if spec.evaluation.minimize else score)
         counts = standing.env_steps, standing.updates, standing.seconds
-        progress = Progress(*counts, min(1, spent), standing.recent_return, score, self._setup.envs)
+        copies = self._setup.envs, self._collector.worker_steps
+        progress = Progress(*counts, min(1, spent), standing.recent_return, score, *copies)
         for callback in self._callbacks:
             callback(progress)
 

@@ -16,7 +16,7 @@ from canter.spaces.group import Group
 from canter.tasks.find import as_gymnasium, find_task
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledPlayer
-from canter.training.experience import Player
+from canter.training.experience import Copies, Player
 from canter.training.games import Game, GamePlayer, Pool
 from canter.training.spec import Spec
 from canter.training.spec_file import stand_in
@@ -103,8 +103,8 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
     return place
 
 
-def groups_in(world: Task | Envs) -> dict[str, Group]:
-    return world.groups if isinstance(world, Envs) else groups_of(world)
+def groups_in(world: Task | Copies) -> dict[str, Group]:
+    return groups_of(world) if isinstance(world, Task) else world.groups
 
 
 def _task_name(given: Any) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from canter.envs.contract import Envs
+from canter.training.experience import Copies
 from canter.training.result import Result
 
 
@@ -22,8 +22,10 @@ class Progress:
     """The mean of the latest hundred training episodes."""
     best_score: float | None
     """The best periodic evaluation."""
-    envs: Envs | None
+    envs: Copies | None
     """The training copies, for `call` and `set_attr`. A JAX task has none."""
+    worker_steps: tuple[int, ...] = ()
+    """Where workers act on their own, each one's steps since the run last began."""
 
 
 class Logger:

@@ -1,6 +1,7 @@
 """From a spec to the parts of a run. Bad input is refused here, before anything is written."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,9 @@ from canter.envs.atari import standard_transforms
 from canter.envs.contract import Envs
 from canter.seeds import Stream, spawn
 from canter.spaces.group import is_solo
+from canter.tasks.task import Task
 from canter.training.compiled import CompiledCollector
-from canter.training.experience import Collector, Player
+from canter.training.experience import Collector, Copies, Player, Spread
 from canter.training.fitting import fit
 from canter.training.games import Game, GameCollector, Pool, is_zero_sum
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
@@ -22,6 +24,8 @@ from canter.transforms.names import parse_transform
 
 _PROBE_STREAM = 2**31 + 1
 
+Elsewhere = Callable[[contextlib.ExitStack, Spec, Place, np.random.SeedSequence], Spread | None]
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -30,26 +34,38 @@ class Setup:
     team: Team
     collector: Collector
     player: Player
-    envs: Envs | None
+    envs: Copies | None
     borrowed: SteppedCollector | None
     """The collector, where evaluation must borrow its environments."""
     collection_steps: int
 
 
 def set_up(
-    stack: contextlib.ExitStack, spec: Spec, env: Any = None, evaluation_env: Any = None
+    stack: contextlib.ExitStack,
+    spec: Spec,
+    env: Any = None,
+    evaluation_env: Any = None,
+    elsewhere: Elsewhere = lambda *_: None,
 ) -> Setup:
     """Build a run's parts. `env` and `evaluation_env` are objects that the spec can't name."""
     place = Place(spec.env, env)
     budget, seed = spec.algorithm.budget(bool(place.task)), spawn(spec.seed, Stream.ENVS, 0)
-    world = place.open(stack, budget.num_envs, seed, spec.workers, 0, spec.algorithm.privileged)
-    envs = world if isinstance(world, Envs) else None
+    spread, privileged = elsewhere(stack, spec, place, seed), spec.algorithm.privileged
+    world = (
+        spread.envs
+        if spread
+        else place.open(stack, budget.num_envs, seed, spec.workers, 0, privileged)
+    )
+    envs = None if isinstance(world, Task) else world
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
     groups, pool, spec = groups_in(world), Pool(), _with_standard_transforms(spec, place)
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     team = Team(groups, algorithm, spec.all_transforms())
     collector: Collector
-    if not isinstance(world, Envs):
+    if spread:
+        collector = spread.collector(team)
+    elif not isinstance(world, Envs):
+        assert isinstance(world, Task)
         collector = CompiledCollector(team, world, num_envs, seed)
     elif (spec := _with_opponent(spec, world, seed)).env.has_opponent:
         collector = GameCollector(Game(team, spec.env, pool), world, seed)
@@ -60,10 +76,11 @@ def set_up(
     held_out = evaluation_place(spec, env, evaluation_env)
     if place.source.borrowed and (evaluation.env is None or evaluation_env is env):
         assert isinstance(collector, SteppedCollector)
+        assert isinstance(world, Envs)
         borrowed, player = collector, held_out.player(team, world, pool)
     else:
         copies, seed = min(num_envs, EVALUATION_COPIES), spawn(spec.seed, Stream.SELECTION)
-        others = held_out.open(stack, copies, seed, spec.workers, num_envs)
+        others = held_out.open(stack, copies, seed, None if spread else spec.workers, num_envs)
         player = held_out.player(team, others, pool)
     if evaluation.env and (evaluation.env.id or evaluation_env is not None):
         evaluation = evaluation.replace(env=evaluation.env.replace(id=held_out.id))

@@ -78,7 +78,7 @@ class Spec(Settings):
     search: SearchSpec | None = None
     """What `canter search` tries. Other commands leave it aside."""
     workers: int | None = Field(None, ge=0, le=1_024)
-    """Processes that step environments beside this one; by default from the cost of a step."""
+    """Processes that step environments, or act too, beside this one; by default from the cost."""
     evaluation: EvaluationSpec = EvaluationSpec()
     """How the policy is judged."""
     checkpoint_every_seconds: float = Field(30.0, ge=0)

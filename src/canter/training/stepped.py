@@ -18,33 +18,42 @@ from canter.training.checkpoint import flatten, section, unflatten
 from canter.training.experience import Collector, Halt, Played, Player, with_groups
 from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
-from canter.training.team import Lesson, Team, TeamState, TeamWeights, sights_of, weights_of
+from canter.training.team import (
+    Lesson,
+    Team,
+    TeamMemory,
+    TeamState,
+    TeamWeights,
+    sights_of,
+    weights_of,
+)
 from canter.training.turns import join_turns
 
 
-class SteppedCollector(Collector):
+class Stepper:
+    """Acts in a batch, and holds one rollout of what it did."""
+
     def __init__(self, team: Team, envs: Envs) -> None:
         self.envs, self._team = envs, team
         self._steps = team.algorithm.plan().rollout_steps
         self._recorder = Recorder(envs, self._steps)
         self._actor = Actor(team, records=True)
-        self._update = compile_update(self._learn, team.largest_layer())
-        self.replays = make_replays(team, envs.num_envs)
         self._sights = sights_of(envs)
         self._before = self._memory = jax.device_put(team.init_memory(envs.num_envs))
         self._records: Any = None
         self._turns = {name: x[2] for name, x in self._sights.items() if len(x) > 2}
-        self._waiting = self._blank_step() if self._turns else {}
-        """With turns, each agent's last move until its outcome is known."""
         self._time = 0
         self._episodes: list[Episode] = []
+        self.step_seconds = 0.0
 
-    def advance(
-        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
-    ) -> Lesson | None:
-        keys = draw_keys(seed, self._steps + 1)
+    def keys(self, seed: np.random.SeedSequence) -> np.ndarray:
+        """Return the bits of a key for each step of a rollout, and of one to learn with."""
+        return draw_keys(seed, self._steps + 1)
+
+    def collect(self, weights: TeamWeights, keys: np.ndarray, halt: Halt) -> bool:
+        """Fill the rest of the rollout and say True, unless halted."""
         envs, recorder, actor = self.envs, self._recorder, self._actor
-        actor.use(weights_of(state))
+        actor.use(weights)
         buffers = jax.tree.leaves(self._records)
         begun, stepping = self._time, 0.0
         for t in range(begun, self._steps):
@@ -62,13 +71,51 @@ class SteppedCollector(Collector):
             self._time = t + 1
             self.step_seconds = stepping / ((t + 1 - begun) * envs.num_envs)
             if halt():
-                return None
-        rest = self._waiting, self._turns, self._before, self._memory, self._rollouts(), progress
-        (lesson, self.replays, self._before), self._waiting = self._update(
+                return False
+        return True
+
+    def collected(self) -> tuple[TeamMemory, TeamMemory, dict[str, Transition]]:
+        """Return the memory before and after the rollout, and arrays that the next overwrites."""
+        return self._before, self._memory, self._rollouts()
+
+    def go_on(self, memory: TeamMemory) -> None:
+        """Begin the next rollout."""
+        # A move that waits is in the memory that acts already, and not yet in the one that learns.
+        self._before, self._memory = memory, self._memory if self._turns else memory
+        self._time = 0
+
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._episodes = self._episodes, []
+        return [with_groups(episode, self.envs.groups) for episode in episodes]
+
+    def _allocate(self, records: Any) -> list[Array]:
+        self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)
+        return jax.tree.leaves(self._records)
+
+    def _rollouts(self) -> dict[str, Transition]:
+        rollouts = self._recorder.transitions
+        return {name: rollouts[name]._replace(**self._records[name]._asdict()) for name in rollouts}
+
+
+class SteppedCollector(Stepper, Collector):
+    def __init__(self, team: Team, envs: Envs) -> None:
+        super().__init__(team, envs)
+        self._update = compile_update(self._learn, team.largest_layer())
+        self.replays = make_replays(team, envs.num_envs)
+        self._waiting = self._blank_step() if self._turns else {}
+        """With turns, each agent's last move until its outcome is known."""
+
+    def advance(
+        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
+    ) -> Lesson | None:
+        keys = self.keys(seed)
+        if not self.collect(weights_of(state), keys, halt):
+            return None
+        rest = self._waiting, self._turns, *self.collected(), progress
+        (lesson, self.replays, memory), self._waiting = self._update(
             keys[-1], self._team.numbers, state, self.replays, rest
         )
-        # A move that waits is in the memory that acts already, and not yet in the one that learns.
-        self._memory, self._time = self._memory if self._turns else self._before, 0
+        self.go_on(memory)
         # Waiting for the result also keeps the next collection from overwriting what is being read.
         return lesson._replace(finite=bool(lesson.finite))
 
@@ -83,10 +130,6 @@ class SteppedCollector(Collector):
         for rollout in self._recorder.transitions.values():
             rollout.truncated[self._time - 1] |= ~rollout.terminated[self._time - 1]
         self.envs.reset(seed)
-
-    def take_episodes(self) -> list[Episode]:
-        episodes, self._episodes = self._episodes, []
-        return [with_groups(episode, self.envs.groups) for episode in episodes]
 
     def snapshot(self, episodes: bool) -> Snapshot:
         notes, arrays = self.envs.snapshot(episodes)
@@ -128,14 +171,6 @@ class SteppedCollector(Collector):
             waiting[name], rollouts[name] = join_turns(waiting[name], rollouts[name], turns[name])
         experience = replays, before, after, rollouts
         return self._team.update(as_key(bits), numbers, state, *experience, progress), waiting
-
-    def _allocate(self, records: Any) -> list[Array]:
-        self._records = jax.tree.map(lambda x: np.zeros((self._steps, *x.shape), x.dtype), records)
-        return jax.tree.leaves(self._records)
-
-    def _rollouts(self) -> dict[str, Transition]:
-        rollouts = self._recorder.transitions
-        return {name: rollouts[name]._replace(**self._records[name]._asdict()) for name in rollouts}
 
 
 class SteppedPlayer(Player):

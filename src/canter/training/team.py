@@ -36,6 +36,8 @@ class Lesson(NamedTuple):
     updates: Array
     finite: Array
     """No weight is NaN or infinite."""
+    env_steps: int | None = None
+    """The steps behind it, where those aren't one collection's."""
 
 
 class Team:

@@ -1,0 +1,78 @@
+"""What the collectors with asynchronous workers have in common."""
+
+import abc
+from typing import Any, ClassVar
+
+import numpy as np
+
+from canter.distributed.crew import Crew
+from canter.distributed.hand import Hand
+from canter.envs.contract import Episode, Snapshot
+from canter.envs.stored import decode, encode_attributes
+from canter.training.experience import Collector, Halt
+from canter.training.team import Lesson, Team, TeamState
+
+
+class Asynchronous(Collector):
+    """The workers start at the first `advance`, and pause while nobody takes their reports."""
+
+    HAND: ClassVar[type[Hand]]
+    REPLACES: ClassVar[bool]
+    """Whether a lost worker is replaced, rather than the end of the run."""
+
+    def __init__(self, team: Team, crew: Crew) -> None:
+        self._team, self._crew = team, crew
+        self._episodes: list[Episode] = []
+        self._begun = False
+        self.replays, self.worker_steps = {}, (0,) * crew.workers
+        crew.prepare(team, self.HAND)
+
+    def advance(
+        self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
+    ) -> Lesson | None:
+        self._progress = progress
+        if not self._begun:
+            self._begun = True
+            self._offer(state)
+            self._crew.begin(self._order, self.REPLACES)
+        return self._advance(state, seed)
+
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._episodes = self._episodes, []
+        return episodes
+
+    def take_news(self) -> list[str]:
+        return self._crew.take_news()
+
+    def snapshot(self, episodes: bool) -> Snapshot:
+        """No worker is asked: each is ahead of the saved weights, by work that a resume lacks."""
+        return Snapshot({"envs": {"attributes": encode_attributes(self._crew.attributes)}}, {})
+
+    def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
+        attributes = snapshot.notes.get("envs", {}).get("attributes", {})
+        self._crew.attributes = {name: decode(value) for name, value in attributes.items()}
+        self._crew.seed = seed
+        return False
+
+    @abc.abstractmethod
+    def _offer(self, state: TeamState) -> None:
+        """Make `state` what the workers go by."""
+
+    @abc.abstractmethod
+    def _order(self, number: int, new: bool) -> Any:
+        """Return a worker's next order. This is called from that worker's thread."""
+
+    @abc.abstractmethod
+    def _advance(self, state: TeamState, seed: np.random.SeedSequence) -> Lesson | None: ...
+
+    def _take(self, wait: bool) -> tuple[int, Any] | None:
+        """Return the next finished work and its worker's number, which then needs `make_room`."""
+        while taken := self._crew.take(wait):
+            number, report = taken
+            self._episodes += report.episodes
+            self.step_seconds = report.step_seconds
+            if report.outcome is not None:
+                return number, report.outcome
+            self._crew.make_room(number)
+            wait = False
+        return None

@@ -1,0 +1,204 @@
+"""Asynchronous workers as their parent sees them: a stream of reports, and no waiting in turn."""
+
+import contextlib
+import itertools
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from canter.distributed.hand import Brief, Hand, Report, open_share
+from canter.envs.batch import RESTART_TRIES
+from canter.envs.channel import Memory
+from canter.envs.inherit import bequeath
+from canter.envs.remote import (
+    DEFAULT_TIMEOUT_SECONDS,
+    Launch,
+    Worker,
+    WorkerLost,
+    pack_command,
+    pack_plan,
+)
+from canter.envs.source import Source
+from canter.envs.spec import EnvSpec
+from canter.seeds import spawn
+from canter.training.team import Team
+
+UNTAKEN_REPORTS = 2
+"""The bound of the queue, for each worker. The report that it is working on counts."""
+
+# The workers share the cores among them, and leave a GPU to their parent.
+_VARIABLES = (("PJRT_NPROC", "1"), ("OMP_NUM_THREADS", "1"), ("JAX_PLATFORMS", "cpu"))
+_POLL_SECONDS, _SILENT_SECONDS, _CLOSING_SECONDS = 0.05, 10.0, 1.0
+
+Start = Callable[[Launch, range, bytes], Worker]
+Order = Callable[[int, bool], Any]
+"""Given a worker's number and whether it is new, what it should do next."""
+
+
+class _Member:
+    """A place in the crew, which a new worker takes if the last is lost."""
+
+    def __init__(self, number: int, copies: range) -> None:
+        self.number, self.copies = number, copies
+        self.worker: Worker | None = None
+        self.doing, self.heard_at, self.losses = "starting", time.perf_counter(), 0
+        self.room = threading.Semaphore(UNTAKEN_REPORTS)
+        self.line = threading.Lock()
+        """Held from a command to its answer."""
+
+
+class Crew:
+    """Each worker has a thread here, which sends its next order as soon as it has reported."""
+
+    def __init__(
+        self,
+        source: Source,
+        spec: EnvSpec,
+        num_envs: int,
+        workers: int,
+        seed: np.random.SeedSequence,
+        start: Start = Worker,
+    ) -> None:
+        self.num_envs, self.workers, self.seed = num_envs, workers, seed
+        self._source, self._spec, self._start = source, spec, start
+        with open_share(source, spec, range(1), seed) as one:
+            self.groups = one.groups
+        edges = [num_envs * k // workers for k in range(workers + 1)]
+        self.shares = [range(*pair) for pair in itertools.pairwise(edges)]
+        self.attributes: dict[str, Any] = {}
+        self.memory = Memory()
+        self._members = [_Member(*pair) for pair in enumerate(self.shares)]
+        self._reports: queue.SimpleQueue[tuple[int, Report]] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._errors: list[BaseException] = []
+        self._threads: list[threading.Thread] = []
+        self._compiling, self._closed = threading.Lock(), False
+
+    def prepare(self, team: Team, hand: type[Hand]) -> None:
+        """Say what the workers will run, or refuse what can't be sent to them."""
+        parts = team.groups, team.algorithm, team.transforms
+        plan = pack_plan(Brief(self._source, self._spec, *parts, self.workers), hand)
+        # Copies that have a time-out of their own are watched by their worker.
+        allowed = (self._spec.timeout_seconds or 0) * (len(self.shares[-1]) + 1)
+        timeout = DEFAULT_TIMEOUT_SECONDS + allowed
+        self._launch = Launch(plan, bequeath(), self.memory, 0.0, timeout, _VARIABLES)
+
+    def begin(self, order: Order, replace: bool) -> None:
+        """Start the workers. A lost one stops the run, unless told to `replace` it."""
+        self._news.put(f"Starting {self.workers} worker{'s' * (self.workers > 1)}.")
+        for member in self._members:
+            member.heard_at = time.perf_counter()
+            thread = threading.Thread(target=self._keep, args=(member, order, replace), daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def take(self, wait: bool) -> tuple[int, Report] | None:
+        """Return a worker's number and its report, if one comes in a moment; or raise its error."""
+        if self._errors:
+            raise self._errors[0]
+        try:
+            return self._reports.get(wait, _POLL_SECONDS)
+        except queue.Empty:
+            self._mention_the_silent()
+            return None
+
+    def make_room(self, number: int) -> None:
+        """Let a worker go on, in return for a report of its own that has been dealt with."""
+        self._members[number].room.release()
+
+    def take_news(self) -> list[str]:
+        return [self._news.get() for _ in range(self._news.qsize())]
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+        command = pack_command("call", name, args, kwargs)
+        return [answer for member in self._members for answer in self._ask(member, command)]
+
+    def set_attr(self, name: str, value: Any) -> None:
+        self.attributes = self.attributes | {name: value}
+        command = pack_command("set_attr", name, value)
+        for member in self._members:
+            with contextlib.suppress(WorkerLost):  # Its successor starts with the attributes.
+                self._ask(member, command)
+
+    def close(self) -> None:
+        self._closed, deadline = True, time.perf_counter() + _CLOSING_SECONDS
+        for member in self._members:
+            member.room.release()
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.perf_counter()))
+        with ThreadPoolExecutor(self.workers) as pool:
+            pool.map(lambda member: member.worker and member.worker.finish(), self._members)
+        self.memory.close()
+
+    def _ask(self, member: _Member, command: bytes) -> Any:
+        while member.doing == "starting" and not self._errors:
+            time.sleep(_POLL_SECONDS)
+        if self._errors:
+            raise self._errors[0]
+        return self._exchange(member, command)
+
+    def _exchange(self, member: _Member, command: bytes) -> Any:
+        with member.line:
+            assert member.worker
+            member.worker.send(command)
+            return member.worker.receive()
+
+    def _keep(self, member: _Member, order: Order, replace: bool) -> None:
+        try:
+            for life in itertools.count():
+                try:
+                    return self._live(member, order, spawn(self.seed, member.number, life))
+                except WorkerLost as error:
+                    member.losses += 1
+                    # One that a worker passes on is its own guard's verdict on a copy.
+                    own = member.worker and error is member.worker.lost
+                    if self._closed or not (replace and own) or member.losses > RESTART_TRIES:
+                        raise
+                    cause = str(error).split(". ")[0]
+                    self._news.put(f"Worker {member.number} was lost, and is replaced. {cause}.")
+        except BaseException as error:
+            first = member.copies.start
+            offset = (
+                f", whose copy 0 is the run's copy {first}" if first and error.__cause__ else ""
+            )
+            error.add_note(f"That was worker {member.number}{offset}.")
+            self._errors.append(error)
+        finally:
+            if member.worker:
+                member.worker.dismiss()
+
+    def _live(self, member: _Member, order: Order, seed: np.random.SeedSequence) -> None:
+        with member.line:
+            member.doing, member.heard_at = "starting", time.perf_counter()
+            build = pack_command("build", member.number, member.copies, seed, self.attributes)
+            member.worker = self._start(self._launch, member.copies, build)
+            member.worker.receive()
+            member.doing, new = "compiling, or in its first rollout", True
+        if self._compiling.acquire(blocking=False):
+            self._news.put("Compiling in the workers.")
+        while member.room.acquire() and not self._closed:
+            member.heard_at = time.perf_counter()
+            try:
+                report = self._exchange(member, pack_command("work", order(member.number, new)))
+            except WorkerLost:
+                member.room.release()
+                raise
+            if report.outcome is not None:
+                member.doing, member.losses = "working", 0
+            member.heard_at, new = math.inf, False
+            self._reports.put((member.number, report))
+
+    def _mention_the_silent(self) -> None:
+        now, silent = time.perf_counter(), dict[str, list[str]]()
+        for member in self._members:
+            if now - member.heard_at > _SILENT_SECONDS:
+                member.heard_at = now
+                silent.setdefault(member.doing, []).append(str(member.number))
+        for doing, numbers in silent.items():
+            self._news.put(f"Worker {', '.join(numbers)}: still {doing}.")
