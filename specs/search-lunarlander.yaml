@@ -1,7 +1,7 @@
 # A deliberately poor start, and a search that mends it. docs/experiments.md has the result.
 env: LunarLander-v3
 algorithm: {name: ppo, learning_rate: 1e-5, gamma: 0.9}
-steps: 150_000
+steps: 80_000
 seeds: 2
 evaluation: {episodes: 20}
 search:

@@ -48,9 +48,17 @@ def test_tpe_closes_in_on_the_best_value(sign):
 
 @pytest.mark.parametrize(
     ("finished", "report", "minimize", "lags"),
-    [(4, 1, False, True), (4, 2, False, False), (4, 2, True, True), (3, -9, False, False)],
+    [
+        (4, 0.5, False, True),
+        (4, 1, False, False),
+        (4, 2, True, False),
+        (4, 2.5, True, True),
+        (3, -9, False, False),
+    ],
 )
-def test_a_candidate_lags_behind_the_median_of_enough_finished(finished, report, minimize, lags):
+def test_a_candidate_lags_behind_three_quarters_of_enough_finished(
+    finished, report, minimize, lags
+):
     candidates = [Candidate(i, {"rate": 0.1}, "finished", 0, [i]) for i in range(finished)]
     candidates.append(Candidate(finished, {"rate": 0.1}, reports=[report]))
     sampler = Sampler(SearchSpec(space=RATE), 0, minimize)

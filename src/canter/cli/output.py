@@ -171,6 +171,8 @@ def _trial_rows(result: "TrialResult", where: str = "") -> tuple[dict[str, str],
         why = values.pop("undefined")
         for name, x in values.items():
             rows[name.capitalize()] = f"undefined: {why[name]}" if x is None else number(x)
+        if any("evaluation" in reason for reason in why.values()):
+            notes.append("For more evaluations on the way, set evaluation.every_steps.")
         if result.bounds == "range":
             notes.append(f"An interval takes {FEWEST_SEEDS} seeds.")
     for label, seeds in {"Failed": result.failed, "Unfinished": result.unfinished}.items():

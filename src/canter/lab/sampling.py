@@ -22,6 +22,8 @@ _MOST_CANDIDATES, _USUAL_CANDIDATES = 10_000, 20
 _RANDOM_FIRST = 6
 """The candidates that TPE draws at random, before it has results to go by."""
 _FINISHED_BEFORE_PRUNING = 4
+_KEPT_PERCENT = 75
+"""Early on, good candidates differ by noise alone, and a median would stop half of them."""
 _STATES = {"finished": TrialState.COMPLETE, "unfinished": TrialState.RUNNING}
 
 
@@ -46,7 +48,7 @@ class Sampler:
         return Candidate(len(candidates), {key: values[key] for key in self._ranges})
 
     def lags(self, candidates: Sequence[Candidate], candidate: Candidate) -> bool:
-        """Say whether its best report is behind the finished candidates' median at this stage."""
+        """Say whether its best report is behind three quarters of the finished ones' at this stage."""
         with self._study(candidates) as study:
             return study.pruner.prune(study, study.trials[candidate.number])
 
@@ -58,7 +60,7 @@ class Sampler:
             study = optuna.create_study(
                 direction="minimize" if self._minimize else "maximize",
                 sampler=self._sampler(len(candidates)),
-                pruner=optuna.pruners.MedianPruner(_FINISHED_BEFORE_PRUNING),
+                pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, _FINISHED_BEFORE_PRUNING),
             )
             study.add_trials(map(self._as_trial, candidates))
             yield study
