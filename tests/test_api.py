@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import canter
+from canter.algorithms.names import ALGORITHMS
 from tests.training.runs import assert_same_run, contents, saved, simulator, small, train, write
 from tests.training.simulators import Costly, Cued, Paying
 
@@ -74,6 +75,10 @@ def test_only_the_best_and_the_last_checkpoint_can_be_loaded(run):
         canter.load(run, "latest")
     with pytest.raises(canter.InputError, match=r"no checkpoint at .*nowhere"):
         canter.load("nowhere")
+
+
+def test_every_algorithm_is_a_public_name():
+    assert all(getattr(canter, cls.__name__) is cls for cls in ALGORITHMS.values())
 
 
 def test_without_progress_nothing_is_printed(capfd):

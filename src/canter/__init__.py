@@ -10,12 +10,14 @@ from canter.tasks.ids import register
 
 if TYPE_CHECKING:
     from canter.algorithms.a2c import A2C as A2C
+    from canter.algorithms.a3c import A3C as A3C
     from canter.algorithms.crossq import CrossQ as CrossQ
     from canter.algorithms.ddpg import DDPG as DDPG
     from canter.algorithms.dqn import DQN as DQN
     from canter.algorithms.pdqn import PDQN as PDQN
     from canter.algorithms.ppo import PPO as PPO
     from canter.algorithms.pqn import PQN as PQN
+    from canter.algorithms.qmix import QMIX as QMIX
     from canter.algorithms.reinforce import Reinforce as Reinforce
     from canter.algorithms.sac import SAC as SAC
     from canter.algorithms.sarsa import SARSA as SARSA
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "A2C": "algorithms.a2c",
+    "A3C": "algorithms.a3c",
     "CrossQ": "algorithms.crossq",
     "DDPG": "algorithms.ddpg",
     "DQN": "algorithms.dqn",
@@ -59,6 +62,7 @@ _MODULES = {
     "PQN": "algorithms.pqn",
     "Policy": "policy",
     "Progress": "training.progress",
+    "QMIX": "algorithms.qmix",
     "Reinforce": "algorithms.reinforce",
     "Run": "lab.run",
     "SAC": "algorithms.sac",

@@ -9,6 +9,8 @@ import pytest
 
 import canter
 from canter.lab import stored
+from canter.lab.seed import try_out
+from canter.request import Request
 from tests.envs.samples import SimulatorError
 from tests.lab.simulators import seed_of
 from tests.training.runs import (
@@ -106,6 +108,16 @@ def test_a_failed_seed_raises_its_own_error_and_the_others_are_kept(inline):
     kept = contents("t/seed-1")
     assert resume("t").result.seeds == [0, 1]
     assert contents("t/seed-1") == kept
+
+
+def test_the_random_return_is_of_the_evaluation_environment_and_never_of_a_game():
+    def random_return(env, **settings):
+        return try_out(Request.of({"env": env}, settings), play=True)
+
+    assert random_return(Paying, evaluation={"env": {"kwargs": {"pay": -2}}}) == -8
+    assert 18 < random_return("CartPole-v1") < 27
+    assert random_return("CartPole-v1", replay_actions=False) is None
+    assert random_return("classic/tictactoe-v3") is None
 
 
 def test_when_every_seed_fails_nothing_is_analysed(inline):

@@ -48,7 +48,7 @@ class Sampler:
         return Candidate(len(candidates), {key: values[key] for key in self._ranges})
 
     def lags(self, candidates: Sequence[Candidate], candidate: Candidate) -> bool:
-        """Say whether its best report is behind three quarters of the finished ones' at this stage."""
+        """Say whether its best report is behind three quarters of the finished ones here."""
         with self._study(candidates) as study:
             return study.pruner.prune(study, study.trials[candidate.number])
 

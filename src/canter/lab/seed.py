@@ -18,7 +18,9 @@ from canter.envs.contract import Envs
 from canter.lab import run
 from canter.request import Request
 from canter.seeds import Stream, spawn
+from canter.spaces.group import is_solo
 from canter.training.folder import RunFolder
+from canter.training.games import is_zero_sum
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
 from canter.training.result import StoppedBy
 from canter.training.setup import Setup
@@ -61,6 +63,10 @@ def try_out(request: Request, play: bool) -> float | None:
     if not (play and away.spec.replay_actions):
         return None
     with open_one(away) as envs:
+        # Against an opponent a return is one side's, which random play on all sides doesn't give.
+        if _is_game(away, envs, seed):
+            return None
+        envs.reset(seed)
         returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
     return statistics.fmean(returns) if returns else None
 
@@ -88,6 +94,12 @@ def count_indices(request: Request) -> int:
     default = request.spec.algorithm.budget(bool(home.task)).num_envs
     copies = home.spec.num_envs or home.source.num_envs or default
     return copies + (away.spec.num_envs or away.source.num_envs or min(copies, EVALUATION_COPIES))
+
+
+def _is_game(place: Place, envs: Envs, seed: np.random.SeedSequence) -> bool:
+    if place.spec.opponent is not None or is_solo(envs.groups):
+        return place.spec.has_opponent
+    return place.spec.opponent_agents is not None or is_zero_sum(envs, seed)
 
 
 def _is_apart(request: Request) -> bool:
