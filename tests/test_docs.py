@@ -65,13 +65,13 @@ def test_a_documented_command_runs(text):
 
 def test_the_reference_of_settings_is_current():
     generate = runpy.run_path(str(ROOT / "docs" / "generate.py"))
-    assert generate["PAGE"].read_text() == generate["page"]()
+    assert all(path.read_text() == text for path, text in generate["pages"]().items())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_pages_and_their_headings(page):
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / target if target else page).read_text()
+        text = (page.parent / target if target else page).read_text(errors="replace")
         titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles]
         assert not heading or heading in anchors

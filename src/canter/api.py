@@ -138,7 +138,7 @@ def evaluate(
         own = {"evaluation": {"env": settings}} if settings else {}
         request = Request.of(merge(stored, changes), own, parts)
         place = evaluation_place(request.spec, request.env, request.evaluation_env)
-        policy = load(policy, parts=[*parts, *map(type, request.spec.transforms)])
+        policy = load(policy, parts=[*parts, *request.spec.parts()])
     spec = request.spec.evaluation
     sample = not (policy.deterministic if spec.deterministic is None else spec.deterministic)
     stream = spawn(seed, Stream.EVALUATION)

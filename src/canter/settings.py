@@ -1,6 +1,7 @@
 """The base of every group of settings: frozen, with unknown keys refused."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import pydantic
@@ -47,15 +48,32 @@ class Settings(pydantic.BaseModel):
 
         `parts` are the user's own classes, which the values may name.
         """
-        try:
+        with explained():
             return cls.model_validate(values, context=parts)
-        except pydantic.ValidationError as error:
-            raise InputError("\n".join(map(_explain, error.errors()))) from None
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with `changes` made."""
         given = {name: getattr(self, name) for name in self.model_fields_set}
         return self.parse(given | changes)
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Turn a failed validation into an `InputError` with one line for each wrong key."""
+    try:
+        yield
+    except pydantic.ValidationError as error:
+        raise InputError("\n".join(map(_explain, error.errors()))) from None
+
+
+def find_part(name: str, parts: Sequence[type], load: Callable[[str], Any] | None = None) -> Any:
+    """Return the user's class that `name` ends in: from `parts`, or by `load`, or else `None`."""
+    found = next((part for part in parts if part.__name__ == class_name(name)), None)
+    return load(name) if found is None and load is not None and ":" in name else found
+
+
+def class_name(name: str) -> str:
+    return name.rpartition(":")[2].rpartition(".")[2]
 
 
 def _explain(problem: Any) -> str:

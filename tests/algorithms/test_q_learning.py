@@ -26,7 +26,9 @@ HYBRID, MOVING = spaces.Tuple([spaces.Discrete(3), PARAMETERS]), [[1, 0], [0, 1]
 
 def build(name, actions, **settings):
     group = Group(OBSERVATIONS, actions)
-    algorithm = fit(parse_algorithm({"name": name, "network": {"hidden": [8]}} | settings), {SOLO: group})
+    algorithm = fit(
+        parse_algorithm({"name": name, "network": {"hidden": [8]}} | settings), {SOLO: group}
+    )
     own = Agent(group, algorithm, ()).spaces
     return algorithm, jax.jit(lambda: algorithm.init(own, Optimizer(), KEY))()
 
@@ -65,7 +67,9 @@ def test_dueling_adds_centred_advantages_and_several_choices_are_averaged():
 def test_exploration_is_a_softmax_or_the_best_action_mixed_with_legal_random_ones():
     view = View(np.zeros(2, np.float32), np.bool_([1, 0, 1]))
     for temperature, expected in ((None, [0.1, 0, 0.9]), (2.0, [0.3, 0, 0.7])):
-        dqn, state = build("dqn", spaces.Discrete(3), dueling=False, boltzmann_temperature=temperature)
+        dqn, state = build(
+            "dqn", spaces.Discrete(3), dueling=False, boltzmann_temperature=temperature
+        )
         network = constant(state.policy.network, [0, 9, 2 * np.log(3)])
         policy = state.policy._replace(network=network, epsilon=0.2)
         assert_allclose(dqn.probabilities(policy, view, None), expected, atol=1e-6)
@@ -90,7 +94,9 @@ def test_tqc_drops_the_highest_quantiles_of_all_the_critics():
 
 
 @pytest.mark.parametrize(("name", "reached"), [("mpdqn", MOVING), ("pdqn", [[1, 1]] * 3)])
-def test_with_multi_pass_a_choices_value_has_no_gradient_for_parameters_it_does_not_own(name, reached):
+def test_with_multi_pass_a_choices_value_has_no_gradient_for_parameters_it_does_not_own(
+    name, reached
+):
     critics = build(name, HYBRID, parameter_mask=MOVING)[1].policy.network.critics
     features, parameters = np.float32([0.5, -0.5]), np.float32([0.3, -0.6])
     jacobian = jax.jit(jax.jacobian(lambda parameters: critics(features, parameters)[0, 0]))
@@ -130,6 +136,8 @@ def test_correlated_noise_keeps_a_unit_spread():
         ("sac", spaces.Box(0, np.inf, (1,)), r"sac needs bounds.*can train it: ppo"),
     ],
 )
-def test_spaces_that_an_algorithm_cannot_take_are_refused_with_those_that_can(name, actions, message):
+def test_spaces_that_an_algorithm_cannot_take_are_refused_with_those_that_can(
+    name, actions, message
+):
     with pytest.raises(InputError, match=message):
         build(name, actions)

@@ -60,7 +60,10 @@ def test_a_convolution_and_its_gradients_equal_the_strided_one():
     @jax.jit
     def both():
         layer, x = Convolution(3, 5, 2, KEY, stride=2), jax.random.normal(KEY, (2, 9, 12, 3))
-        losses = (lambda w, x: jnp.sin(w(x)).sum(), lambda w, x: jnp.sin(strided(w, x) + w.bias).sum())
+        losses = (
+            lambda w, x: jnp.sin(w(x)).sum(),
+            lambda w, x: jnp.sin(strided(w, x) + w.bias).sum(),
+        )
         return [jax.tree.leaves(jax.value_and_grad(loss, (0, 1))(layer, x)) for loss in losses]
 
     for ours, theirs in zip(*both(), strict=True):

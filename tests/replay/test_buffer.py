@@ -67,8 +67,13 @@ def test_exactly_the_steps_still_held_are_drawn_with_their_own_returns(prioritiz
     buffer = ReplayBuffer(16, lanes=2, n_steps=3, prioritized=prioritized)
     episodes, steps = ([[]], [[]]), []
     for t, events in enumerate(script):
-        obs = [own[-1][-1][0] + 1 if own[-1] else 1000 * t + 100 * i for i, own in enumerate(episodes)]
-        flags = [not own[-1] for own in episodes], *([x in kind for x in events] for kind in ("T", ".TC"))
+        obs = [
+            own[-1][-1][0] + 1 if own[-1] else 1000 * t + 100 * i for i, own in enumerate(episodes)
+        ]
+        flags = (
+            [not own[-1] for own in episodes],
+            *([x in kind for x in events] for kind in ("T", ".TC")),
+        )
         steps.append(step(obs, obs, *flags))
         for own, x, event in zip(episodes, obs, events, strict=True):
             own[-1] += [(x, event)] * (event != " ")

@@ -87,7 +87,13 @@ def test_a_sets_items_share_their_statistics_and_a_policy_takes_the_raw_sequence
     assert policy.value(obs) == pytest.approx(policy.value(flipped), abs=1e-5)
 
 
-REPLAY = {"name": "dqn", "learning_rate": 0.005, "minibatch_size": 64, "warm_up_steps": 100, "burn_in": 1}
+REPLAY = {
+    "name": "dqn",
+    "learning_rate": 0.005,
+    "minibatch_size": 64,
+    "warm_up_steps": 100,
+    "burn_in": 1,
+}
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,10 @@ def test_a_frame_is_held_once_as_bytes_and_no_stack_reaches_into_the_last_episod
 
 @pytest.mark.parametrize(
     "algorithm",
-    [{"name": "rainbow", "atoms": 5, "boltzmann_temperature": 1.0}, {"name": "tqc", "quantiles": 3}],
+    [
+        {"name": "rainbow", "atoms": 5, "boltzmann_temperature": 1.0},
+        {"name": "tqc", "quantiles": 3},
+    ],
 )
 def test_no_move_is_illegal_in_warm_up_exploration_or_evaluation(algorithm):
     spec = small(Frames, "dqn", algorithm=algorithm, evaluation={"deterministic": False})
@@ -101,7 +104,10 @@ def test_five_reloads_keep_the_rates_of_updates_and_of_target_copies():
         resume(callbacks=at_step(env_steps, press_ctrl_c))
         assert Path("run/spec.yaml").read_bytes() == first
         arrays, bias = saved().arrays, "head/layers/1/bias"
-        pair = arrays[f"learner/agent/target/{bias}"], arrays[f"weights/agent/policy/network/{bias}"]
+        pair = (
+            arrays[f"learner/agent/target/{bias}"],
+            arrays[f"weights/agent/policy/network/{bias}"],
+        )
         copied.append(np.array_equal(*pair))
     assert column("updates") == {steps: steps // 10 for steps in range(32, 1_601, 32)}
     assert copied == [False, True, False, True, False]
@@ -123,7 +129,10 @@ def test_updates_can_wait_until_an_episode_ends():
     ],
 )
 def test_what_replay_cannot_do_is_refused_before_anything_is_written(changes, message):
-    wide = {"id": Frames, "wrappers": [{"name": "FrameStackObservation", "kwargs": {"stack_size": 100}}]}
+    wide = {
+        "id": Frames,
+        "wrappers": [{"name": "FrameStackObservation", "kwargs": {"stack_size": 100}}],
+    }
     with pytest.raises(canter.InputError, match=message):
         train(small(wide, "dqn", **changes))
     assert not Path("run").exists()

@@ -106,5 +106,5 @@ def test_qmix_with_memory_and_agents_that_leave_resumes_exactly():
 
 
 def test_qmix_refuses_agents_that_differ_and_names_what_fits():
-    with pytest.raises(canter.InputError, match=r"one group of alike.*can train it: ppo"):
+    with pytest.raises(canter.InputError, match=r"team of several.*can train it: ppo"):
         canter.train("mpe/simple_speaker_listener-v4", "qmix")

@@ -1,6 +1,6 @@
 """The algorithms that a spec can name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from canter.algorithms.a2c import A2C
@@ -18,7 +18,7 @@ from canter.algorithms.sac import SAC
 from canter.algorithms.sarsa import SARSA
 from canter.algorithms.td3 import TD3
 from canter.errors import InputError, nearest
-from canter.settings import Settings
+from canter.settings import Settings, find_part
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "ppo": PPO,
@@ -61,8 +61,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 DEFAULT = "ppo"
 
 
-def parse_algorithm(value: Any, parts: Sequence[type] = ()) -> Algorithm:
-    """Accept an algorithm, its name or its settings. A user's own class is found in `parts`."""
+def parse_algorithm(
+    value: Any, parts: Sequence[type] = (), load: Callable[[str], Any] | None = None
+) -> Algorithm:
+    """Accept an algorithm, its name or its settings.
+
+    A user's own algorithm or encoder is found in `parts`. Nothing is imported unless `load` is given.
+    """
     if isinstance(value, type) and issubclass(value, Algorithm):
         value = value.model_validate({})
     if isinstance(value, Algorithm):
@@ -71,18 +76,35 @@ def parse_algorithm(value: Any, parts: Sequence[type] = ()) -> Algorithm:
             raise InputError(f"{type(value).__name__} needs a `name` other than {value.name!r}.")
         return value
     settings = dict(value) if isinstance(value, Mapping) else {"name": value}
-    name = str(settings.pop("name", None) or DEFAULT)
-    if name in PRESETS:
-        return parse_algorithm(_over(PRESETS[name], settings), parts)
+    name = settings.pop("name", None) or DEFAULT
+    if isinstance(name, str) and name in PRESETS:
+        return parse_algorithm(_over(PRESETS[name], settings), parts, load)
+    network = settings.get("network")
+    if isinstance(network, Mapping) and ":" in str(encoder := network.get("encoder")):
+        settings["network"] = {
+            **network,
+            "encoder": find_part(str(encoder), parts, load) or encoder,
+        }
+    return parse_algorithm(_find(name, parts, load).model_validate(settings, context=parts))
+
+
+def _find(name: Any, parts: Sequence[type], load: Callable[[str], Any] | None) -> type[Algorithm]:
     own = (part for part in parts if issubclass(part, Algorithm))
     known = ALGORITHMS | {part.model_fields["name"].default: part for part in own}
-    if name not in known:
+    found = (
+        name
+        if isinstance(name, type)
+        else known.get(str(name)) or find_part(str(name), parts, load)
+    )
+    if found is None:
         names = [*known, *PRESETS]
         raise InputError(
-            f"There is no algorithm {name!r}.{nearest(name, names)} The algorithms are: "
+            f"There is no algorithm {name!r}.{nearest(str(name), names)} The algorithms are: "
             f"{', '.join(names)}. From Python, give a class of your own in `parts`."
         )
-    return known[name].model_validate(settings, context=parts)
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        raise InputError(f"{name} is not a subclass of canter.parts.Algorithm.")
+    return found
 
 
 def _over(preset: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from canter.errors import nearest
-from canter.settings import Settings
+from canter.settings import Settings, class_name, find_part
 
 IMAGE_ENCODERS = ("nature", "impala", "small", "flat")
 
@@ -33,13 +33,11 @@ class Network(Settings):
     def _find_encoder(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, str) or value in IMAGE_ENCODERS:
             return value
-        own = value.rpartition(":")[2].rpartition(".")[2]
-        for part in info.context or ():
-            if part.__name__ == own:
-                return part
+        if found := find_part(value, info.context or ()):
+            return found
         raise ValueError(
             f"there is no encoder {value!r}.{nearest(value, IMAGE_ENCODERS)} The encoders are: "
-            f"{', '.join(IMAGE_ENCODERS)}. Pass a class of your own, as in parts=[{own}]."
+            f"{', '.join(IMAGE_ENCODERS)}. Pass a class of your own, as in parts=[{class_name(value)}]."
         )
 
     def over(self, usual: "Network") -> Self:

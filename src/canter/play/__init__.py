@@ -33,7 +33,7 @@ def play(
     require_whole(seed=seed)
     folder = RunFolder(run)
     request = Request.of(folder.read_spec(), {} if env is None else {"env": env}, parts)
-    parts = [*parts, *map(type, request.spec.transforms)]
+    parts = [*parts, *request.spec.parts()]
     team, saved = read_policy(folder.checkpoint("best"), parts)
     rules, stream = request.spec.evaluation, spawn(seed, Stream.EVALUATION)
     sample = saved.sample if rules.deterministic is None else not rules.deterministic

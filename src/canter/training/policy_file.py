@@ -5,6 +5,7 @@ from pathlib import Path
 
 from canter.algorithms.names import parse_algorithm
 from canter.envs.contract import Snapshot
+from canter.settings import explained
 from canter.spaces.describe import describe_group, rebuild_group
 from canter.spaces.group import Group
 from canter.training import checkpoint
@@ -37,9 +38,8 @@ def groups_of(saved: Snapshot) -> dict[str, Group]:
 
 def read_policy(path: Path, parts: Sequence[type]) -> tuple[Team, Candidate]:
     saved = checkpoint.load(path)
-    team = Team(
-        groups_of(saved),
-        parse_algorithm(saved.notes["algorithm"], parts),
-        [parse_transform(one, parts) for one in saved.notes["transforms"]],
-    )
+    with explained():
+        algorithm = parse_algorithm(saved.notes["algorithm"], parts)
+    transforms = [parse_transform(one, parts) for one in saved.notes["transforms"]]
+    team = Team(groups_of(saved), algorithm, transforms)
     return team, unpack(saved, weights_of(team.shapes()))

@@ -16,7 +16,7 @@ from canter.transforms.transform import Transform
 
 
 def _parse_algorithm(value: Any, info: ValidationInfo) -> Algorithm:
-    return parse_algorithm(value, info.context or ())
+    return parse_algorithm(value, info.context or (), load_name)
 
 
 def _parse_transform(value: Any, info: ValidationInfo) -> Transform:
@@ -85,6 +85,11 @@ class Spec(Settings):
     """The most training that a killed run loses."""
     tensorboard: bool = False
     """Whether the metrics are written for TensorBoard too, in the run's `tensorboard` folder."""
+
+    def parts(self) -> list[type]:
+        """Return the classes that loading this run's policy takes."""
+        found = type(self.algorithm), self.algorithm.network.encoder, *map(type, self.transforms)
+        return [part for part in found if isinstance(part, type)]
 
     def all_transforms(self) -> list[Transform]:
         """Return `transforms`, then the normalisers that are on and not among them already."""

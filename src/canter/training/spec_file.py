@@ -76,7 +76,12 @@ def to_values(settings: Settings) -> Values:
             # Evaluation's environment inherits whatever it doesn't set.
             inherits = value is getattr(settings, "evaluation", None)
             kept = [pair for pair in value if not changes_only or pair[0] in value.model_fields_set]
-            return {key: plain(part, inherits) for key, part in kept}
+            values = {key: plain(part, inherits) for key, part in kept}
+            if not type(value).__module__.startswith("canter."):  # A user's own algorithm.
+                values["name"] = name_of(type(value)) or values["name"]
+            return values
+        if isinstance(value, type):
+            return name_of(value) or value.__name__
         return [plain(part) for part in value] if isinstance(value, tuple) else _exact(value)
 
     return plain(settings)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from canter.errors import InputError, nearest
+from canter.settings import class_name, find_part
 from canter.transforms.actions import DiscretizeActions, RescaleActions
 from canter.transforms.episodes import EpisodeReturn, FirstStep, FrameStack, StepCounter
 from canter.transforms.images import Crop, GreyScale, Resize
@@ -80,10 +81,7 @@ def _find(
 ) -> type[Transform]:
     if name in TRANSFORMS:
         return TRANSFORMS[name]
-    own = name.rpartition(":")[2].rpartition(".")[2]
-    found: object = next((part for part in parts if part.__name__ == own), None)
-    if found is None and load is not None and ":" in name:
-        found = load(name)
+    own, found = class_name(name), find_part(name, parts, load)
     if found is None and (":" in name or not name.islower()):
         raise InputError(
             f"The transform {own} is not one of Canter's: pass its class, as in parts=[{own}]."
