@@ -49,6 +49,7 @@ def measure(row: Row, entry: Entry, threads: int | None, seed: int, cache: Path)
     script = Path(__file__).with_name("runners") / f"run_{RUNNERS[entry.library]}.py"
     job = {key: getattr(row, key) for key in ("measure", "env", "steps", "target")}
     job |= entry._asdict() | {"threads": threads, "seed": seed, "episodes": EPISODES}
+    job["env"] = entry.env or row.env
     began = time.perf_counter()
     done = subprocess.run(
         [python, script, json.dumps(job)],

@@ -14,6 +14,8 @@ class Entry(NamedTuple):
     """In the library's own words, for its script in `runners/`."""
     cache: Literal["no", "cold", "warm"] = "no"
     """The state of the compilation cache when the process starts."""
+    env: str | None = None
+    """Where it isn't the row's."""
 
 
 class Row(NamedTuple):
@@ -99,8 +101,95 @@ SB3_DEFAULTS = PPO(1, 2048, 64, 10)
 WIDE = PPO(64, 64, 1024, 4)
 # From hyperparams/ppo.yml in RL Baselines3 Zoo.
 ZOO_CARTPOLE = PPO(8, 32, 256, 20, gamma=0.98, gae_lambda=0.8, learning_rate=1e-3, decays=True)
-ZOO_PENDULUM = PPO(4, 1024, 64, 10, gamma=0.9, learning_rate=1e-3)
 ZOO_LANDER = PPO(16, 1024, 64, 4, gamma=0.999, gae_lambda=0.98, entropy_weight=0.01)
+
+
+class Replay(NamedTuple):
+    """One algorithm that learns from replay, in each library's words: ReLUs, nothing normalised."""
+
+    name: str
+    hidden: list[int]
+    minibatch_size: int
+    rollout_steps: int
+    updates: int
+    """After each rollout."""
+    learning_rate: float
+    warm_up_steps: int
+    replay_size: int
+    own: Settings
+    """What Canter must be told besides."""
+
+    def canter(self, copies: int = 1) -> Settings:
+        same = {
+            key: x for key, x in self._asdict().items() if key not in ("hidden", "updates", "own")
+        }
+        algorithm = same | {
+            "network": {"hidden": self.hidden, "activation": "relu", "layer_norm": False},
+            "updates_per_step": self.updates / (self.rollout_steps * copies),
+            "final_learning_rate_fraction": 1.0,
+            "n_steps": 1,
+        }
+        raw = {"normalize_observations": False, "normalize_rewards": False}
+        return {"algorithm": algorithm | self.own, "num_envs": copies, **raw}
+
+    def sb3(self) -> Settings:
+        return {
+            "algorithm": self.name.upper(),
+            "n_envs": 1,
+            "policy_kwargs": {"net_arch": self.hidden},
+            "batch_size": self.minibatch_size,
+            "train_freq": self.rollout_steps,
+            "gradient_steps": self.updates,
+            "learning_rate": self.learning_rate,
+            "learning_starts": self.warm_up_steps,
+            "buffer_size": self.replay_size,
+        }
+
+
+_PLAIN_DQN = {"double": False, "dueling": False, "tau": 1.0, "max_gradient_norm": 10.0}
+# From hyperparams/dqn.yml and sac.yml in RL Baselines3 Zoo.
+ZOO_DQN = Replay(
+    "dqn",
+    [256, 256],
+    64,
+    256,
+    128,
+    2.3e-3,
+    1_000,
+    100_000,
+    _PLAIN_DQN | {"target_every_updates": 128},
+)
+ZOO_SAC = Replay("sac", [256, 256], 256, 1, 1, 1e-3, 100, 1_000_000, {"tau": 0.005})
+ATARI_DQN = Replay(
+    "dqn", [], 32, 4, 1, 1e-4, 200, 100_000, _PLAIN_DQN | {"target_every_updates": 250}
+)
+ATARI_PPO = PPO(8, 128, 256, 4, learning_rate=2.5e-4, entropy_weight=0.01)
+# DI-engine gives half of its 500 updates to each network. One of Canter's trains both.
+DI_ENGINE = Replay(
+    "mpdqn", [128, 128, 64], 320, 400, 250, 3e-4, 0, 1_000_000, {"tau": 0.001, "noise": 0.1}
+)
+
+
+def replayed(title: str, env: str, replay: Replay, steps: int, *peers: Any) -> Row:
+    entries = [Entry("Canter", replay.canter()), *(Entry(peer, replay.sb3()) for peer in peers)]
+    return Row(title, "rate", env, steps, entries)
+
+
+def atari_ppo() -> Row:
+    ours = ATARI_PPO.canter()
+    ours["algorithm"]["network"] = {"hidden": []}
+    entries = [Entry("Canter", ours), Entry("SB3", ATARI_PPO.sb3())]
+    return Row("PPO, Breakout, zoo settings", "rate", "ALE/Breakout-v5", 5_120, entries)
+
+
+def mpdqn() -> Row:
+    """DI-engine doesn't run beside today's libraries, so SB3's PPO on CartPole is the yardstick."""
+    entries = [
+        Entry("Canter", DI_ENGINE.canter(8)),
+        Entry("SB3", ZOO_CARTPOLE.sb3(), env="CartPole-v1"),
+    ]
+    title = "MP-DQN, Moving, DI-engine's settings, against PPO on CartPole"
+    return Row(title, "rate", "canter/Moving-v0", 32_000, entries)
 
 
 def stepped(title: str, env: str, ppo: PPO, steps: int) -> Row:
@@ -124,7 +213,6 @@ def to_score(env: str, target: float, zoo: Settings, budget: int, check_every: i
 
 def all_rows() -> dict[str, Row]:
     cartpole, task = "CartPole-v1", "canter/CartPole-v1"
-    pendulum = ZOO_PENDULUM.sb3() | {"use_sde": True, "sde_sample_freq": 4}
     return {
         "ppo-zoo": stepped("PPO, CartPole, zoo settings", cartpole, ZOO_CARTPOLE, 51_200),
         "ppo-one-copy": stepped("PPO, CartPole, SB3's defaults", cartpole, SB3_DEFAULTS, 20_480),
@@ -132,7 +220,14 @@ def all_rows() -> dict[str, Row]:
             compiled("ppo-compiled", "PPO, compiled, zoo settings", task, ZOO_CARTPOLE, 153_600)
         ),
         **dict(compiled("ppo-wide", "PPO, compiled, 64 copies", task, WIDE, 819_200)),
+        "dqn": replayed("DQN, CartPole, zoo settings", cartpole, ZOO_DQN, 12_800, "SB3", "SBX"),
+        "sac": replayed("SAC, Pendulum, zoo settings", "Pendulum-v1", ZOO_SAC, 1_000, "SB3", "SBX"),
+        "mpdqn": mpdqn(),
+        "atari-ppo": atari_ppo(),
+        "atari-dqn": replayed(
+            "DQN, Breakout, zoo settings", "ALE/Breakout-v5", ATARI_DQN, 1_600, "SB3"
+        ),
         "score-cartpole": to_score(cartpole, 475, ZOO_CARTPOLE.sb3(), 100_000, 2_048),
-        "score-pendulum": to_score("Pendulum-v1", -200, pendulum, 100_000, 4_096),
+        "score-pendulum": to_score("Pendulum-v1", -200, ZOO_SAC.sb3(), 20_000, 500),
         "score-lander": to_score("LunarLander-v3", 200, ZOO_LANDER.sb3(), 1_000_000, 49_152),
     }

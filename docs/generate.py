@@ -50,7 +50,9 @@ def algorithm_rows() -> Iterable[list[str]]:
     for name, algorithm in ALGORITHMS.items():
         for key, field in algorithm.model_fields.items():
             if key != "name":
-                found[key, field.description][default(field, algorithm.USUAL.get(key, ...))] += [name]
+                found[key, field.description][default(field, algorithm.USUAL.get(key, ...))] += [
+                    name
+                ]
     for (key, meaning), defaults in found.items():
         usual, *others = sorted(defaults, key=lambda value: -len(defaults[value]))
         shown = [usual, *(f"{value} for {', '.join(defaults[value])}" for value in others)]

@@ -14,6 +14,8 @@ def run(job: dict) -> dict:
     if job["target"] is None:
         # As for the peers, nothing is evaluated until training is over.
         evaluation["every_steps"] = 2**40
+    if job["measure"] == "rate":
+        evaluation |= {"episodes": 1, "max_episode_steps": 100}
     with tempfile.TemporaryDirectory() as folder:
         result = canter.train(
             job["env"],

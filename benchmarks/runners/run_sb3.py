@@ -7,10 +7,10 @@ import time
 
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 
 class Watch(BaseCallback):
@@ -40,6 +40,11 @@ class Watch(BaseCallback):
 
 
 def make(env: str, copies: int, seed: int) -> VecEnv:
+    if env.startswith("ALE/"):
+        importlib.import_module("ale_py")
+        # The wrappers skip frames, so the game must not.
+        settings = {"frameskip": 1, "render_mode": None}
+        return VecFrameStack(make_atari_env(env, copies, seed, env_kwargs=settings), 4)
     # By default SB3 asks for frames, and LunarLander then simulates its exhaust, which is slow.
     return make_vec_env(env, copies, seed, env_kwargs={"render_mode": None})
 
@@ -53,7 +58,8 @@ def run(job: dict) -> dict:
         settings[name] = LinearSchedule(settings[name], 0.0, 1.0)
     envs = make(job["env"], settings.pop("n_envs"), job["seed"])
     budget, watch = settings.pop("budget", None), Watch(job, settings.pop("check_every", None))
-    model = algorithm("MlpPolicy", envs, seed=job["seed"], device="cpu", **settings)
+    policy = "CnnPolicy" if job["env"].startswith("ALE/") else "MlpPolicy"
+    model = algorithm(policy, envs, seed=job["seed"], device="cpu", **settings)
     model.learn(job["steps"] or budget, watch)
     return {"marks": watch.marks, "reached": watch.reached}
 

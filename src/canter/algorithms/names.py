@@ -66,7 +66,7 @@ def parse_algorithm(
 ) -> Algorithm:
     """Accept an algorithm, its name or its settings.
 
-    A user's own algorithm or encoder is found in `parts`. Nothing is imported unless `load` is given.
+    A user's own algorithm or encoder is found in `parts`, or imported if `load` is given.
     """
     if isinstance(value, type) and issubclass(value, Algorithm):
         value = value.model_validate({})

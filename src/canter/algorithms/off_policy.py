@@ -14,7 +14,6 @@ from canter.nets.network import Network
 from canter.nets.spaces import Spaces
 from canter.spaces.leaves import leaves
 
-_STEPS_IN_A_COLLECTION = 64
 _MOST_REPLAY_BYTES = 2**29
 _MOST_PIXEL_BYTES = 3 * 10**9
 """Counted as the policy sees them. Stacked frames take a fraction of that."""
@@ -23,7 +22,6 @@ _MOST_PIXEL_BYTES = 3 * 10**9
 class OffPolicy(Algorithm):
     USUAL: ClassVar = {
         "gamma": 0.99,
-        "final_learning_rate_fraction": 0.2,
         "max_gradient_norm": None,
     }
     FIXED = (*Algorithm.FIXED, "replay_size", "prioritized", "burn_in")
@@ -53,7 +51,8 @@ class OffPolicy(Algorithm):
     """How often it moves."""
 
     def budget(self, compiled: bool) -> Budget:
-        return Budget(1 if self.learn_between_episodes else 8, 300_000)
+        budget = Budget(32, 2_000_000) if compiled else Budget(8, 300_000)
+        return budget._replace(num_envs=1) if self.learn_between_episodes else budget
 
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
         if self.learn_between_episodes and (num_envs, self.rollout_steps or 1) != (1, 1):
@@ -61,13 +60,13 @@ class OffPolicy(Algorithm):
                 "learn_between_episodes needs num_envs and rollout_steps to be 1, "
                 "or updates would fall inside an episode."
             )
-        pixels, steps = self.sees_pixels(spaces), max(1, _STEPS_IN_A_COLLECTION // num_envs)
+        pixels, steps = self.sees_pixels(spaces), max(1, (512 if compiled else 64) // num_envs)
         size = sum(x.size * min(4, x.space.dtype.itemsize) for x in leaves(spaces.observation))
         fits = (_MOST_PIXEL_BYTES if pixels else _MOST_REPLAY_BYTES) // size
         return {
             "rollout_steps": 1 if self.learn_between_episodes else steps,
             "minibatch_size": (32 if pixels else 128) * (2 if self.network.memory else 1),
-            "updates_per_step": 0.125 if pixels else 0.25,
+            "updates_per_step": 0.05 if compiled else 0.125 if pixels else 0.25,
             "learning_rate": 2e-4 if pixels else 1e-3,
             "replay_size": min(1_000_000, fits),
             "network": self.NETWORK

@@ -71,7 +71,7 @@ class OnPolicy(Algorithm):
             )
         return {
             "rollout_steps": steps,
-            "minibatch_size": max(32, steps * num_envs // recipe.minibatches),
+            "minibatch_size": max(32, steps * num_envs * spaces.agents // recipe.minibatches),
             **{key: getattr(recipe, key) for key in ("epochs", "learning_rate", "network")},
         }
 

@@ -37,7 +37,7 @@ class Network(Settings):
             return found
         raise ValueError(
             f"there is no encoder {value!r}.{nearest(value, IMAGE_ENCODERS)} The encoders are: "
-            f"{', '.join(IMAGE_ENCODERS)}. Pass a class of your own, as in parts=[{class_name(value)}]."
+            f"{', '.join(IMAGE_ENCODERS)}. Pass your own class: parts=[{class_name(value)}]."
         )
 
     def over(self, usual: "Network") -> Self:
