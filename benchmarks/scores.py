@@ -112,7 +112,8 @@ def score(task: Task, seed: int, out: Path) -> tuple[float, int]:
 def line(task: Task, results: list[tuple[float, int]]) -> str:
     scores, steps = zip(*results, strict=True)
     each, goal = ", ".join(f"{x:,.4g}" for x in scores), f"{task.goal:,g}" if task.goal else ""
-    return f"| `{task.command()}` | {max(steps):,} | {statistics.median(scores):,.4g} | {each} | {goal} |"
+    median = statistics.median(scores)
+    return f"| `{task.command()}` | {max(steps):,} | {median:,.4g} | {each} | {goal} |"
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 os.environ.setdefault("CANTER_CACHE_DIR", str(ROOT / ".pytest_cache" / "canter"))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Processes that a test starts can import the sample environments too.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 

@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from canter.batch import make_envs as make_envs
     from canter.errors import DivergenceError as DivergenceError
     from canter.errors import EnvError as EnvError
+    from canter.errors import ExportError as ExportError
     from canter.errors import InputError as InputError
+    from canter.exporting import export as export
     from canter.lab.analysis import compare as compare
     from canter.lab.analysis import metrics as metrics
     from canter.lab.run import Run as Run
@@ -53,6 +55,7 @@ _MODULES = {
     "DivergenceError": "errors",
     "EnvError": "errors",
     "Evaluation": "training.result",
+    "ExportError": "errors",
     "InputError": "errors",
     "Logger": "training.progress",
     "Network": "nets.network",
@@ -73,6 +76,7 @@ _MODULES = {
     "Trial": "lab.trial",
     "compare": "lab.analysis",
     "evaluate": "api",
+    "export": "exporting",
     "load": "api",
     "make_envs": "batch",
     "metrics": "lab.analysis",

@@ -18,9 +18,14 @@ class DivergenceError(ArithmeticError):
     """Learning made a weight NaN or infinite. The checkpoints are from before that."""
 
 
+class ExportError(RuntimeError):
+    """An exported file couldn't be shown to act as its policy does, so it wasn't written."""
+
+
 def is_complete(error: BaseException) -> bool:
     """Say whether its message tells all, so that a traceback would only bury it."""
-    return isinstance(error, InputError | EnvError | DivergenceError) and not error.__cause__
+    own = InputError | EnvError | DivergenceError | ExportError
+    return isinstance(error, own) and not error.__cause__
 
 
 def describe(error: BaseException) -> str:

@@ -162,6 +162,23 @@ def play(
         output.played(play(run, video=video, episodes=episodes, seed=seed), video)
 
 
+@app.command()
+def export(
+    run: RunArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="The file to write.")],
+    deterministic: Annotated[
+        bool | None,
+        typer.Option("--deterministic/--sample", help="By default, as the run was evaluated."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write a run's best policy as ONNX, once it has matched the policy in onnxruntime."""
+    with Output(json) as output:
+        from canter.exporting import export
+
+        output.exported(export(run, file, deterministic=deterministic))
+
+
 @app.command("eval")
 def evaluate(
     run: RunArgument,

@@ -20,6 +20,7 @@ from canter.text import duration, number, printable
 
 if TYPE_CHECKING:
     from canter.check import Report
+    from canter.exporting import Exported
     from canter.lab.analysis import Comparison
     from canter.lab.run import Run
     from canter.lab.search import Search
@@ -108,6 +109,20 @@ class Output:
         rows = {"Returns": ", ".join(map(number, returns)) or "no whole episode"}
         rows |= {"Video": str(video)} if video else {}
         self._show({"returns": returns, "video": video and str(video)}, rows, [])
+
+    def exported(self, files: list["Exported"]) -> None:
+        rows: dict[str, str] = {}
+        for i, file in enumerate(files, 1):
+            own = {
+                "File": str(file.path),
+                "Inputs": "\n".join(file.inputs),
+                "Outputs": "\n".join(file.outputs),
+                "Matched": f"{file.decisions - file.ties:,} of {file.decisions:,} decisions",
+            }
+            rows |= {f"{label} {i}" if files[1:] else label: text for label, text in own.items()}
+        sampled = "This policy samples: fill `noise` with new uniform numbers in [0, 1] each step."
+        values = [dataclasses.asdict(file) | {"path": str(file.path)} for file in files]
+        self._show({"files": values}, rows, [] if files[0].deterministic else [sampled])
 
     def evaluation(self, evaluation: "Evaluation") -> None:
         self._show(dataclasses.asdict(evaluation), _evaluation_rows(evaluation), evaluation.notes)

@@ -36,7 +36,7 @@ class Convolution(eqx.Module):
 
 def blocks(x: Array, side: int) -> Array:
     """Return `[batch, height, width, side, side, channels]`, without any pixels left over."""
-    batch, height, width = len(x), x.shape[1] // side, x.shape[2] // side
+    batch, height, width = x.shape[0], x.shape[1] // side, x.shape[2] // side
     x = x[:, : height * side, : width * side].reshape(batch, height, side, width, side, -1)
     return x.swapaxes(2, 3)
 

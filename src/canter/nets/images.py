@@ -88,11 +88,11 @@ class ImageEncoder(eqx.Module):
         return _OUTPUTS[self.kind]
 
     def __call__(self, x: Array) -> Array:
-        shape, (axis, height, width) = self.leaf.shape, self.picture
+        shape, axis = self.leaf.shape, self.picture.axis
         batch = x.shape[: x.ndim - len(shape)]
         x = jnp.moveaxis(x.reshape(-1, math.prod(shape[:axis]), *shape[axis:]), 1, 3)
-        x = _convolve(self.layers, as_numbers(self.leaf, x.reshape(len(x), height, width, -1)))
-        return jax.nn.relu(self.dense(x.reshape(len(x), -1))).reshape(*batch, self.size)
+        x = _convolve(self.layers, as_numbers(self.leaf, x.reshape(*x.shape[:3], -1)))
+        return jax.nn.relu(self.dense(x.reshape(x.shape[0], -1))).reshape(*batch, self.size)
 
 
 def _convolve(layers: tuple[Convolution, ...], x: Array) -> Array:

@@ -100,7 +100,7 @@ class Agent:
     ) -> tuple[Memory, View]:
         """Return the memory to decide with, and what the policy sees of a raw view."""
         seen, view = self.chain.observe(jnp, weights.statistics, memory.transforms, view, first)
-        fresh = self.init_memory(first.shape).policy
+        fresh = self.init_memory(()).policy
         return Memory(seen, where(first, fresh, memory.policy)), view
 
     def act(
