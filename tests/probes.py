@@ -12,8 +12,11 @@ from gymnasium import spaces
 
 import canter
 from canter.algorithms.names import ALGORITHMS
+from canter.algorithms.offline import Offline
 
-ALONE = [name for name in ALGORITHMS if name != "qmix"]
+OFFLINE = [name for name, cls in ALGORITHMS.items() if issubclass(cls, Offline)]
+"""`tests/algorithms/test_offline.py` probes and resumes these."""
+ALONE = [name for name in ALGORITHMS if name not in ("qmix", *OFFLINE)]
 """The algorithms for a single agent. `tests/training/test_teams.py` has the same for a team's."""
 
 # Spelt out, so that tuning PPO's defaults changes no test.

@@ -11,9 +11,12 @@ from canter.tasks.ids import register
 if TYPE_CHECKING:
     from canter.algorithms.a2c import A2C as A2C
     from canter.algorithms.a3c import A3C as A3C
+    from canter.algorithms.bc import BC as BC
+    from canter.algorithms.cql import CQL as CQL
     from canter.algorithms.crossq import CrossQ as CrossQ
     from canter.algorithms.ddpg import DDPG as DDPG
     from canter.algorithms.dqn import DQN as DQN
+    from canter.algorithms.iql import IQL as IQL
     from canter.algorithms.pdqn import PDQN as PDQN
     from canter.algorithms.ppo import PPO as PPO
     from canter.algorithms.pqn import PQN as PQN
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from canter.algorithms.sac import SAC as SAC
     from canter.algorithms.sarsa import SARSA as SARSA
     from canter.algorithms.td3 import TD3 as TD3
+    from canter.algorithms.td3bc import TD3BC as TD3BC
     from canter.api import evaluate as evaluate
     from canter.api import load as load
     from canter.api import resume as resume
@@ -39,6 +43,8 @@ if TYPE_CHECKING:
     from canter.lab.trial import Trial as Trial
     from canter.nets.network import Network as Network
     from canter.policy import Policy as Policy
+    from canter.recorded.dataset import Dataset as Dataset
+    from canter.recording import record as record
     from canter.tasks.task import Outcome as Outcome
     from canter.tasks.task import Task as Task
     from canter.training.progress import Logger as Logger
@@ -49,13 +55,17 @@ if TYPE_CHECKING:
 _MODULES = {
     "A2C": "algorithms.a2c",
     "A3C": "algorithms.a3c",
+    "BC": "algorithms.bc",
+    "CQL": "algorithms.cql",
     "CrossQ": "algorithms.crossq",
     "DDPG": "algorithms.ddpg",
     "DQN": "algorithms.dqn",
+    "Dataset": "recorded.dataset",
     "DivergenceError": "errors",
     "EnvError": "errors",
     "Evaluation": "training.result",
     "ExportError": "errors",
+    "IQL": "algorithms.iql",
     "InputError": "errors",
     "Logger": "training.progress",
     "Network": "nets.network",
@@ -71,6 +81,7 @@ _MODULES = {
     "SAC": "algorithms.sac",
     "SARSA": "algorithms.sarsa",
     "TD3": "algorithms.td3",
+    "TD3BC": "algorithms.td3bc",
     "Task": "tasks.task",
     "Transform": "transforms.transform",
     "Trial": "lab.trial",
@@ -80,6 +91,7 @@ _MODULES = {
     "load": "api",
     "make_envs": "batch",
     "metrics": "lab.analysis",
+    "record": "recording",
     "resume": "api",
     "search": "api",
     "train": "api",

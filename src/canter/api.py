@@ -27,7 +27,7 @@ RunPath = str | os.PathLike[str]
 
 
 def train(
-    env: Any,
+    env: Any = None,
     algorithm: Any = None,
     *,
     out: RunPath | None = None,

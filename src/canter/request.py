@@ -8,8 +8,19 @@ from typing import Any, Self
 
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
+from canter.recorded.dataset import Dataset
+from canter.recorded.sources import names_files
 from canter.training.spec import Spec
-from canter.training.spec_file import SUFFIXES, Values, is_stand_in, merge, nest, read_spec, walk
+from canter.training.spec_file import (
+    SUFFIXES,
+    Values,
+    is_stand_in,
+    merge,
+    nest,
+    read_spec,
+    stand_in,
+    walk,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +31,7 @@ class Request:
     values: Values = dataclasses.field(default_factory=dict)
     """Only what was said, objects included."""
     parts: Sequence[type] = ()
+    dataset: Any = None
 
     @classmethod
     def of(
@@ -31,15 +43,16 @@ class Request:
         merged = merge(merge(merge({}, values), rest), {"env": of_env} if of_env else {})
         said = merge({}, merged)
         env, evaluation_env = _take_object(merged), _take_object(merged.get("evaluation"))
+        dataset = _take_dataset(merged)
         for path, value in walk(merged):
-            if is_stand_in(value):
+            if is_stand_in(value) and path != ("dataset",):  # Only training asks for that again.
                 key = ".".join(map(str, path)).removesuffix(".id")
                 keyword = "env" if key == "env" else path[path[0] == "env"]
                 raise InputError(
                     f"This run's {key} was {value}, which a spec can't hold. Give it again from "
                     f"Python, as in canter.resume(run, {keyword}=...) or canter.evaluate(run, env)."
                 )
-        return cls(Spec.parse(merged, parts), env, evaluation_env, said, parts)
+        return cls(Spec.parse(merged, parts), env, evaluation_env, said, parts, dataset)
 
     def changed(self, parameters: Mapping[str, Any]) -> Self:
         """Return the request with a new value at each dotted key."""
@@ -56,6 +69,7 @@ class Request:
         live = self.env[0] if isinstance(self.env, list | tuple) and self.env else self.env
         live = live if isinstance(live, type) else getattr(live, "unwrapped", live)
         env = self.spec.env.id or getattr(live, "__name__", type(live).__name__)
+        env = "recorded" if live is None and not self.spec.env.id else env
         kind = kind or f"seed{self.spec.seed}"
         return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-{kind}"
 
@@ -77,6 +91,17 @@ def _find_files(value: Any, folder: Path) -> Any:
     if isinstance(value, str) and ".py:" in value and (folder / value.rpartition(":")[0]).is_file():
         return str(folder / value)
     return value
+
+
+def _take_dataset(values: Values) -> Any:
+    """Remove and return episodes that are objects. With a data set, `env` may be left out."""
+    if (given := values.get("dataset")) is None:
+        return None
+    values["env"] = values.get("env") or {}
+    if names_files(given):
+        return None
+    values["dataset"] = stand_in(Dataset)
+    return given
 
 
 def _take_object(section: Values | None) -> Any:

@@ -17,6 +17,8 @@ class Stream(enum.IntEnum):
     EVALUATION = 6
     RANDOM_POLICY = 20
     SEARCH = 21
+    RECORD = 30
+    HINDSIGHT = 31
 
 
 def spawn(seed: int | np.random.SeedSequence, *path: int) -> np.random.SeedSequence:

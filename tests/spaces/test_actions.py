@@ -76,3 +76,16 @@ def test_whatever_a_policy_gives_decodes_into_the_space(space, unit, last):
 )
 def test_a_parameter_mask_is_inferred_only_from_one_box_for_each_choice(parts, expected):
     assert infer_parameter_mask(spaces.Tuple(parts)) == expected
+
+
+@seeded
+@given(any_space, st.integers(0, 99))
+def test_decoding_an_encoded_action_gives_it_back(space, seed):
+    space.seed(seed)
+    action, codec = (
+        tree_map(lambda *x: np.array(x), space.sample(), space.sample()),
+        ActionCodec(space),
+    )
+    found = codec.decode(np, codec.encode(action))
+    for ours, theirs in zip(tree_leaves(found), tree_leaves(action), strict=True):
+        np.testing.assert_allclose(np.float64(ours), np.float64(theirs), rtol=1e-4, atol=1e-4)

@@ -6,9 +6,12 @@ from typing import Any
 from canter.algorithms.a2c import A2C
 from canter.algorithms.a3c import A3C
 from canter.algorithms.algorithm import Algorithm
+from canter.algorithms.bc import BC
+from canter.algorithms.cql import CQL
 from canter.algorithms.crossq import CrossQ
 from canter.algorithms.ddpg import DDPG
 from canter.algorithms.dqn import DQN
+from canter.algorithms.iql import IQL
 from canter.algorithms.pdqn import PDQN
 from canter.algorithms.ppo import PPO
 from canter.algorithms.pqn import PQN
@@ -17,6 +20,7 @@ from canter.algorithms.reinforce import Reinforce
 from canter.algorithms.sac import SAC
 from canter.algorithms.sarsa import SARSA
 from canter.algorithms.td3 import TD3
+from canter.algorithms.td3bc import TD3BC
 from canter.errors import InputError, nearest
 from canter.settings import Settings, find_part
 
@@ -34,6 +38,10 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "crossq": CrossQ,
     "qmix": QMIX,
     "a3c": A3C,
+    "bc": BC,
+    "iql": IQL,
+    "td3bc": TD3BC,
+    "cql": CQL,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "rainbow": {

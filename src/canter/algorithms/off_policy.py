@@ -24,7 +24,7 @@ class OffPolicy(Algorithm):
         "gamma": 0.99,
         "max_gradient_norm": None,
     }
-    FIXED = (*Algorithm.FIXED, "replay_size", "prioritized", "burn_in")
+    FIXED = (*Algorithm.FIXED, "replay_size", "prioritized", "hindsight", "burn_in")
     NETWORK: ClassVar[Network] = Network(hidden=(128, 128), activation="relu", layer_norm=True)
 
     replay_size: int | None = Field(None, ge=1, le=2_000_000_000)
@@ -41,6 +41,8 @@ class OffPolicy(Algorithm):
     """How much more: 0 is uniform, and 1 in proportion."""
     importance_exponent: float = Field(0.4, ge=0, le=1)
     """How much of that bias is undone at the start. It rises to 1 over the schedule."""
+    hindsight: int | None = Field(None, ge=1, le=1_000)
+    """Replay each episode this many more times, each with a goal that it reached; try 8."""
     burn_in: int = Field(8, ge=0, le=10_000)
     """With memory, the steps before a sequence that only refresh its stored state."""
     learn_between_episodes: bool = False

@@ -13,17 +13,17 @@ from pydantic import Field
 
 from canter.algorithms.a3c import Shared
 from canter.algorithms.algorithm import Metrics
+from canter.algorithms.distillation import Distillation
 from canter.algorithms.losses import clipped_surrogate, standardize
 from canter.algorithms.on_policy import Recipe, Rows
-from canter.algorithms.policy_gradient import PolicyGradient
 from canter.algorithms.schedules import linear
 
 
-class PPO(Shared, PolicyGradient):
+class PPO(Shared, Distillation):
     """On-policy actor-critic for every kind of observation and action."""
 
     RECIPE = Recipe(2048, 8, 8, 2e-3)
-    METRICS: ClassVar = PolicyGradient.METRICS | {
+    METRICS: ClassVar = Distillation.METRICS | {
         "kl": "How far the updates moved the policy. If it stays above about 0.05, lower "
         "`learning_rate` or `epochs`.",
         "clipped_fraction": "The share of rows whose ratio was past `clip`.",

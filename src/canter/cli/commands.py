@@ -179,6 +179,23 @@ def export(
         output.exported(export(run, file, deterministic=deterministic))
 
 
+@app.command()
+def record(
+    run: RunArgument,
+    dataset_id: Annotated[str, typer.Argument(metavar="DATASET_ID", help="Such as expert-v0.")],
+    episodes: Annotated[int, typer.Option(metavar="N", help="How many to record.")] = 100,
+    sample: Annotated[bool, typer.Option("--sample", help="Explore, as in training.")] = False,
+    seed: Annotated[int, typer.Option(metavar="S", help="The episodes' seed.")] = 0,
+    json: Json = False,
+) -> None:
+    """Write episodes of a run's best policy as a Minari data set."""
+    with Output(json) as output:
+        from canter.recording import record
+
+        way = False if sample else None
+        output.recorded(record(run, dataset_id, episodes, deterministic=way, seed=seed))
+
+
 @app.command("eval")
 def evaluate(
     run: RunArgument,

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from canter.lab.run import Run
     from canter.lab.search import Search
     from canter.lab.trial import Trial, TrialResult
+    from canter.recording import Recording
     from canter.training.result import Evaluation
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -70,7 +71,8 @@ class Output:
         rows["Time"] = duration(result.seconds)
         rows["Stopped because"] = _REASONS[result.stopped_by]
         rows["Policy"] = f"{run.path} (from step {result.best_env_steps:,})"
-        notes = result.evaluation.notes if result.evaluation else ["There was no time to evaluate."]
+        why = f"There was no {'time' if run.spec.env.id else 'environment in which'} to evaluate."
+        notes = result.evaluation.notes if result.evaluation else [why]
         self._show(result.to_json() | {"path": str(run.path)}, rows, notes)
 
     def trial(self, trial: "Trial") -> None:
@@ -123,6 +125,12 @@ class Output:
         sampled = "This policy samples: fill `noise` with new uniform numbers in [0, 1] each step."
         values = [dataclasses.asdict(file) | {"path": str(file.path)} for file in files]
         self._show({"files": values}, rows, [] if files[0].deterministic else [sampled])
+
+    def recorded(self, recording: "Recording") -> None:
+        name, path, evaluation = recording
+        rows = _evaluation_rows(evaluation) | {"Steps": f"{sum(evaluation.lengths):,}"}
+        values = dataclasses.asdict(evaluation) | {"dataset_id": name, "path": str(path)}
+        self._show(values, rows | {"Data set": f"{name} ({path})"}, evaluation.notes)
 
     def evaluation(self, evaluation: "Evaluation") -> None:
         self._show(dataclasses.asdict(evaluation), _evaluation_rows(evaluation), evaluation.notes)

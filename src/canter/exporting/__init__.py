@@ -62,7 +62,7 @@ def export(
     if target.suffix.lower() != ".onnx":
         raise InputError(f"The file's name must end in .onnx, unlike {path}.")
     request = _request(folder, env, parts)
-    parts = [*parts, *map(type, request.spec.transforms)]
+    parts = [*parts, *request.spec.parts()]
     team, saved = read_policy(folder.checkpoint(checkpoint), parts)
     paths = _paths(target, list(team.agents))
     sample = saved.sample if deterministic is None else not deterministic

@@ -7,17 +7,19 @@ from pathlib import Path
 
 import jax
 
+from canter.algorithms.offline import Offline
 from canter.display import Display
 from canter.distributed.spread import spread
 from canter.errors import InputError
 from canter.lab.loggers import TensorBoard, Verbose
 from canter.request import Request
+from canter.training.beginning import set_up_run
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
 from canter.training.loop import Loop
 from canter.training.progress import Callback, Logger
 from canter.training.result import Result
-from canter.training.setup import Setup, set_up
+from canter.training.setup import Setup
 from canter.training.spec import Spec
 from canter.training.spec_file import Values, differences, to_values
 
@@ -65,7 +67,8 @@ Build = Callable[[contextlib.ExitStack, Request], Setup]
 
 
 def build(stack: contextlib.ExitStack, request: Request) -> Setup:
-    return set_up(stack, request.spec, request.env, request.evaluation_env, spread)
+    objects = request.env, request.evaluation_env, request.dataset
+    return set_up_run(stack, request.spec, *objects, spread)
 
 
 def start(
@@ -161,6 +164,7 @@ def _debugging(spec: Spec) -> Iterator[None]:
 
 def _refuse_fixed(spec: Spec, changed: Sequence[str]) -> None:
     own = tuple(f"algorithm.{key}" for key in spec.algorithm.FIXED)
+    own += ("start_from",) if isinstance(spec.algorithm, Offline) else ("start_from", "dataset")
     if fixed := [key for key in changed if key.startswith(_FIXED + own)]:
         raise InputError(f"A run can't change {', '.join(fixed)} once begun. Start a new run.")
 
@@ -174,7 +178,9 @@ def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
     limits += [f"{spec.evaluation.metric} {spec.stop_at:g}"] if spec.stop_at is not None else []
     workers = setup.envs and setup.envs.workers
     place = "compiled" if workers is None else f"workers: {workers}" if workers else "in process"
+    source = f"{spec.env.id} ({spec.env.num_envs} copies, {place})"
+    if isinstance(spec.algorithm, Offline):
+        source = "recorded episodes (a step is an update)"
     return (
-        f"Training {spec.algorithm.name} on {spec.env.id} ({spec.env.num_envs} copies, {place}) "
-        f"until {' or '.join(limits)}, in {folder.given}"
+        f"Training {spec.algorithm.name} on {source} until {' or '.join(limits)}, in {folder.given}"
     )

@@ -9,12 +9,14 @@ from gymnasium import Space, spaces
 
 from canter.errors import InputError
 from canter.spaces.leaves import Leaf, assemble, categories, choice_sizes, leaves
-from canter.spaces.trees import Array, Tree
+from canter.spaces.trees import Array, Tree, at
 
 # Environments write "no bound" as the largest float too, and nothing is learnt across such a span.
 _FARTHEST_BOUND = 1e30
 _FARTHEST_WHOLE = 2**31 - 2**7
 """The largest float32 that is an int32 too."""
+_ROUNDING = 1e-3
+"""How far past a bound a recorded action may lie, where its range is [-1, 1]."""
 
 
 class Action(NamedTuple):
@@ -66,6 +68,18 @@ class ActionCodec:
             values.append(value.reshape(batch + leaf.shape))
         return assemble(self.space, values)
 
+    def encode(self, action: Tree) -> Action:
+        """Return what `decode` turns into `action`, whose arrays are `[row, ...]`, or refuse it."""
+        rows = len(at(action, leaves(self.space)[0].path))
+        choices, parameters = [np.zeros((rows, 0))], [np.zeros((rows, 0))]
+        for leaf in leaves(self.space):
+            value = np.asarray(at(action, leaf.path)).reshape(rows, leaf.size)
+            if (found := categories(leaf.space)) is not None:
+                choices.append(value - found[1])
+            else:
+                parameters.append(_unscale(leaf, value))
+        return Action(np.hstack(choices).astype(np.int32), np.hstack(parameters, dtype=np.float32))
+
     def _checked(self, rows: Sequence[Sequence[int]]) -> np.ndarray:
         if len(self.choice_sizes) != 1 or not self.num_parameters:
             raise InputError(
@@ -102,15 +116,32 @@ def _has_bounds(box: spaces.Box) -> np.ndarray:
     return np.float64([-np.float64(box.low), box.high]).reshape(2, -1) < farthest
 
 
-def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
-    low, high = (bound.ravel().astype(np.float64) for bound in (leaf.space.low, leaf.space.high))
-    whole = leaf.space.dtype.kind != "f"
-    has_low, has_high = _has_bounds(leaf.space)
+def _ranges(box: spaces.Box) -> tuple[np.ndarray, ...]:
+    """Return the flat bounds, then the centre and the radius of what [-1, 1] stands for."""
+    low, high = (bound.ravel().astype(np.float64) for bound in (box.low, box.high))
+    whole = box.dtype.kind != "f"
+    has_low, has_high = _has_bounds(box)
     # A missing bound is put 2 from the other one. Half a unit more gives whole ends a full share.
     start = np.where(has_low, low, np.where(has_high, high - 2, -1)) - whole / 2
     end = np.where(has_high, high, np.where(has_low, low + 2, 1)) + whole / 2
-    value = np.float32((start + end) / 2) + np.float32((end - start) / 2) * unit
-    if whole:
+    return low, high, (start + end) / 2, (end - start) / 2
+
+
+def _unscale(leaf: Leaf, value: np.ndarray) -> np.ndarray:
+    low, high, centre, radius = _ranges(leaf.space)
+    inside = np.clip(value, low, high)
+    if (outside := np.abs(value - inside) > _ROUNDING * radius).any():
+        raise InputError(
+            f"{leaf.name('actions')} holds {value[outside][0]}, which is outside {leaf.space}. "
+            "If the environment clips its actions, clip the recorded ones too."
+        )
+    return (inside - centre) / np.where(radius > 0, radius, 1)
+
+
+def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
+    low, high, centre, radius = _ranges(leaf.space)
+    value = np.float32(centre) + np.float32(radius) * unit
+    if leaf.space.dtype.kind != "f":
         value = xp.round(xp.clip(value, -_FARTHEST_WHOLE, _FARTHEST_WHOLE)).astype(np.int32)
         low, high = (np.clip(x, -(2**31), 2**31 - 1).astype(np.int32) for x in (low, high))
         return xp.clip(value, low, high)

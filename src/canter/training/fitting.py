@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from canter.algorithms.algorithm import Algorithm
 from canter.algorithms.names import ALGORITHMS, parse_algorithm
+from canter.algorithms.offline import Offline
 from canter.errors import InputError
 from canter.nets.features import count_features
 from canter.spaces.group import Group
@@ -32,7 +33,7 @@ def fit(
 def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] = ()) -> list[str]:
     """Return the names of the algorithms that can train `groups`."""
     names = []
-    for name in ALGORITHMS:
+    for name in (name for name, cls in ALGORITHMS.items() if not issubclass(cls, Offline)):
         with contextlib.suppress(InputError):
             names.append(_fit(parse_algorithm(name), groups, transforms, False, 1).name)
     return names

@@ -5,6 +5,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from canter.errors import DivergenceError
 from canter.seeds import Stream, spawn
 from canter.spaces.alike import require_same_spaces
 from canter.training import checkpoint, policy_file
+from canter.training.absent_referee import AbsentReferee
 from canter.training.agent import AgentState
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
@@ -43,7 +45,9 @@ class Loop:
         self._spec, self._team, self._collector = setup.spec, setup.team, setup.collector
         self._state = self._team.init(spawn(self._spec.seed, Stream.WEIGHTS))
         self._standing = Standing()
-        self._referee = Referee(self._spec, setup.player, self._standing, self._halt)
+        kind: Any = Referee if setup.player else AbsentReferee
+        self._referee: Referee = kind(self._spec, setup.player, self._standing, self._halt)
+        self._restored = False
         self._saved_at = 0
         self._deadline = math.inf
 
@@ -55,7 +59,7 @@ class Loop:
         learners = checkpoint.unflatten(self._learners(), saved.arrays)["learner"]
         self._state = {g: AgentState(weights[g], learners[g]) for g in weights}
         vars(self._standing).update(saved.notes["standing"])
-        self._saved_at = self._standing.env_steps
+        self._saved_at, self._restored = self._standing.env_steps, True
         # Until the first review, that file only holds the last weights.
         if self._standing.evaluated_at and (path := self._folder.checkpoint("best")).exists():
             best = policy_file.unpack(checkpoint.load(path), weights)
@@ -74,6 +78,8 @@ class Loop:
         self._began = time.perf_counter() - standing.seconds
         self._deadline = self._began + (self._spec.seconds or math.inf)
         try:
+            if not self._restored:
+                self._state = self._setup.begin(self._state)
             stopped_by = self._train()
         except BaseException:
             # The environments are in an unknown state, but what was learnt is worth keeping.

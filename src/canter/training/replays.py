@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from canter.errors import InputError
 from canter.training import checkpoint

@@ -16,10 +16,11 @@ from canter.training.compiled import CompiledCollector
 from canter.training.experience import Collector, Copies, Player, Spread
 from canter.training.fitting import fit
 from canter.training.games import Game, GameCollector, Pool, is_zero_sum
+from canter.training.hindsight import HindsightCollector
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
 from canter.training.spec import Spec
 from canter.training.stepped import SteppedCollector
-from canter.training.team import Team
+from canter.training.team import Team, TeamState
 from canter.transforms.names import parse_transform
 
 _PROBE_STREAM = 2**31 + 1
@@ -33,11 +34,14 @@ class Setup:
     """With every default resolved."""
     team: Team
     collector: Collector
-    player: Player
+    player: Player | None
+    """A run on a data set may have no environment."""
     envs: Copies | None
     borrowed: SteppedCollector | None
     """The collector, where evaluation must borrow its environments."""
     collection_steps: int
+    begin: Callable[[TeamState], TeamState] = lambda state: state
+    """What a new run, and not a resumed one, does with its first state."""
 
 
 def set_up(
@@ -58,11 +62,13 @@ def set_up(
     )
     envs = None if isinstance(world, Task) else world
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
-    groups, pool, spec = groups_in(world), Pool(), _with_standard_transforms(spec, place)
+    groups, pool, spec = groups_in(world), Pool(), with_standard_transforms(spec, place)
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     team = Team(groups, algorithm, spec.all_transforms())
     collector: Collector
-    if spread:
+    if retellings := getattr(algorithm, "hindsight", None):
+        collector = HindsightCollector(team, world, retellings)
+    elif spread:
         collector = spread.collector(team)
     elif not isinstance(world, Envs):
         assert isinstance(world, Task)
@@ -108,7 +114,7 @@ def _with_opponent(spec: Spec, envs: Envs, seed: np.random.SeedSequence) -> Spec
     return spec.replace(env=spec.env.replace(opponent="pool" if self_play else "none"))
 
 
-def _with_standard_transforms(spec: Spec, place: Place) -> Spec:
+def with_standard_transforms(spec: Spec, place: Place) -> Spec:
     """Put Atari's first, apart from any of a kind that the spec has."""
     standard = map(parse_transform, standard_transforms(place.source, place.spec))
     missing = [x for x in standard if type(x) not in map(type, spec.transforms)]

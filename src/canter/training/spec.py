@@ -1,5 +1,7 @@
 """A spec: everything that decides a run. Only `env` is required."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationInfo
@@ -21,6 +23,11 @@ def _parse_algorithm(value: Any, info: ValidationInfo) -> Algorithm:
 
 def _parse_transform(value: Any, info: ValidationInfo) -> Transform:
     return parse_transform(value, info.context or (), load_name)
+
+
+def _whole_path(value: Any) -> Any:
+    is_path = value and isinstance(value, str | os.PathLike)
+    return str(Path(value).expanduser().absolute()) if is_path else value
 
 
 NamedAlgorithm = Annotated[Algorithm, BeforeValidator(_parse_algorithm)]
@@ -55,6 +62,10 @@ class Spec(Settings):
     """The environment."""
     algorithm: NamedAlgorithm = Field(default_factory=lambda: parse_algorithm(DEFAULT))
     """An algorithm's name, or its settings."""
+    dataset: str | tuple[str, ...] | None = None
+    """Minari ids: what an offline algorithm learns from, or what another's replay begins with."""
+    start_from: Annotated[str | None, BeforeValidator(_whole_path)] = None
+    """The folder of a run whose best policy this one begins with."""
     transforms: tuple[NamedTransform, ...] = ()
     """Transforms between the environment and the policy, which is saved with them."""
     normalize_observations: bool = True
