@@ -90,7 +90,8 @@ class Worker:
                 [sys.executable, "-P", "-m", "canter.envs.worker", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | path | dict(launch.variables),
+                # A JAX task that is stepped here must leave a GPU's memory to the learner.
+                env=os.environ | path | {"JAX_PLATFORMS": "cpu"} | dict(launch.variables),
                 **apart,
             )
         self._channel = Channel(

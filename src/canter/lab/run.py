@@ -13,6 +13,7 @@ from canter.distributed.spread import spread
 from canter.errors import InputError
 from canter.lab.loggers import TensorBoard, Verbose
 from canter.request import Request
+from canter.training import devices
 from canter.training.beginning import set_up_run
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
@@ -181,6 +182,8 @@ def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
     source = f"{spec.env.id} ({spec.env.num_envs} copies, {place})"
     if isinstance(spec.algorithm, Offline):
         source = "recorded episodes (a step is an update)"
-    return (
-        f"Training {spec.algorithm.name} on {source} until {' or '.join(limits)}, in {folder.given}"
-    )
+    name = spec.algorithm.name
+    if "algorithm" not in asked.model_fields_set:
+        name += " (the default for these spaces)"
+    source += f" with {where}" if (where := devices.describe()) else ""
+    return f"Training {name} on {source} until {' or '.join(limits)}, in {folder.given}"

@@ -77,8 +77,10 @@ class ReplayBuffer:
 
     def init(self, example: Transition) -> Store:
         """Return an empty store for rollouts like `example`, which may hold shapes alone."""
-        size = self.slots * self.lanes
-        rows = jax.tree.map(lambda x: jnp.zeros((size, *x.shape[3:]), x.dtype), _rows(example))
+        size, narrow = self.slots * self.lanes, jax.dtypes.canonicalize_dtype
+        rows = jax.tree.map(
+            lambda x: jnp.zeros((size, *x.shape[3:]), narrow(x.dtype)), _rows(example)
+        )
         cursor, priorities = jnp.zeros(self.lanes, jnp.int32), None
         if self.prioritized:
             priorities = Priorities.of(size)

@@ -12,7 +12,7 @@ class View(NamedTuple):
     """Nested as the observation space is."""
     mask: Array | None = None
     """`bool[..., options]`: which options of the action's discrete choices are legal."""
-    privileged: Tree | None = None
+    privileged: Tree = None
     """What only a critic may see."""
 
 

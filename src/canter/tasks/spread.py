@@ -58,7 +58,7 @@ class Spread(Task):
             self._observe(state), reward, *flags, {"covered": (nearest < _COVERED).mean()}
         )
 
-    def render(self, state: State, trail: Sequence[State]) -> Array:
+    def render(self, state: State, trail: Sequence[State]) -> np.ndarray:
         y, x = np.mgrid[1.5:-1.5:400j, -1.5:1.5:400j]
         image = np.full((*x.shape, 3), 250, np.uint8)
         discs = (

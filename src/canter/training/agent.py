@@ -19,6 +19,7 @@ from canter.spaces.group import Group
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.training.central import standardized
+from canter.training.devices import split
 from canter.training.lessons import Replay, learn_from_replay, learn_from_rollout
 from canter.transforms.chain import Chain
 from canter.transforms.moments import fold, init_moments
@@ -175,7 +176,9 @@ class Agent:
             rollout = rollout._replace(view=view, next_view=next_view)
 
         def learn(state: State, rows: Tree, key: Array) -> tuple[State, Metrics]:
-            return algorithm.learn(state, rows, self.optimizer, progress, key)
+            rows = split(rows, 1 if algorithm.network.memory else 0)
+            state, metrics = algorithm.learn(state, rows, self.optimizer, progress, key)
+            return split(state, None), metrics
 
         own, metrics, updates = State(state.weights.policy, state.learner), dict[str, Array](), 0
         if algorithm.plan().epochs:
@@ -189,6 +192,7 @@ class Agent:
             )
             metrics, updates = replayed | metrics, updates + more
         state = AgentState(Weights(statistics, own.policy), own.learner)
+        state, replay = split((state, replay), None)
         return state, replay, memory, metrics, updates
 
     def _traced_chain(self, algorithm: Algorithm) -> Chain:

@@ -14,6 +14,7 @@ from canter.spaces.trees import Array
 from canter.tasks.task import Task
 from canter.training.agent import where
 from canter.training.checkpoint import flatten, unflatten
+from canter.training.devices import split
 from canter.training.experience import Collector, Halt, Played, Player, with_groups
 from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
@@ -111,7 +112,7 @@ class CompiledCollector(Collector):
         keys = jax.random.split(as_key(bits), team.algorithm.plan().rollout_steps + 1)
         (copies, memory), (rollout, tallies) = jax.lax.scan(
             lambda carry, key: _step(team, self._batch, numbers, weights, carry, key, True),
-            carry,
+            split(carry, 0),
             keys[1:],
         )
         lesson, replays, memory = team.update(

@@ -13,6 +13,7 @@ from canter.seeds import Stream, spawn
 from canter.spaces.group import is_solo
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledCollector
+from canter.training.devices import placed
 from canter.training.experience import Collector, Copies, Player, Spread
 from canter.training.fitting import fit
 from canter.training.games import Game, GameCollector, Pool, is_zero_sum
@@ -65,6 +66,7 @@ def set_up(
     groups, pool, spec = groups_in(world), Pool(), with_standard_transforms(spec, place)
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     team = Team(groups, algorithm, spec.all_transforms())
+    stack.enter_context(placed(team.largest_layer(), stepped=envs is not None))
     collector: Collector
     if retellings := getattr(algorithm, "hindsight", None):
         collector = HindsightCollector(team, world, retellings)

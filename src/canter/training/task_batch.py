@@ -35,15 +35,16 @@ class Tally(NamedTuple):
             {key: values[i] for key, values in picked.info.items()} for i in range(ended.sum())
         ]
         copies = np.nonzero(ended)[-1].tolist()
-        episodes = zip(copies, picked.total_reward, picked.length, infos, strict=True)
+        rows = zip(copies, picked.total_reward, picked.length, infos, strict=True)
         return [
             Episode(
                 copy,
                 sum(totals) / len(totals),
-                *rest,
+                length,
+                info,
                 returns=dict(zip(agents, totals, strict=False)) or None,
             )
-            for copy, totals, *rest in episodes
+            for copy, totals, length, info in rows
         ]
 
 
@@ -80,7 +81,8 @@ class TaskBatch:
         ((self.name, self.group),) = groups_of(task).items()
         self._lanes = num_envs, len(self.group.agents)
         # A lone agent's task knows nothing of the agent axis.
-        self._into_task, self._from_task = (slice(None),) * 2 if task.agents else (0, None)
+        self._into_task: Any = slice(None) if task.agents else 0
+        self._from_task: Any = slice(None) if task.agents else None
         self.fault_texts = ["reward is NaN or infinite"] + [
             f"{x.name('obs')} is {'out of range' if categories(x.space) else 'NaN or infinite'}"
             for x in leaves(task.observation_space)
@@ -111,7 +113,7 @@ class TaskBatch:
         state, (obs, *outcome, info) = jax.vmap(self.task.step)(copies.state, own, keys)
         reward, terminated, truncated = (
             jnp.broadcast_to(x.reshape(self.num_envs, -1), self._lanes).astype(dtype)
-            for x, dtype in zip(outcome, (jnp.float32, bool, bool), strict=True)
+            for x, dtype in zip(outcome, ("float32", "bool", "bool"), strict=True)
         )
         sums = dict(copies.tally.info)
         for name in sums.keys() & info.keys():

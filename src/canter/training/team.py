@@ -1,7 +1,7 @@
 """Every group's agent at once. Arguments and results are keyed by group."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -158,7 +158,7 @@ def _blank_step(group: Group, num_envs: int) -> Transition:
 
 def sights_of(envs: Envs) -> Sights:
     """Return the arrays that `envs` keeps up to date."""
-    sights = {}
+    sights: dict[str, Any] = {}
     for name, frame in envs.frames.items():
         turn = (frame.turn,) if envs.groups[name].turn_based else ()
         sights[name] = frame.view._replace(privileged=None), frame.first, *turn
