@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import ERRORS, Decision, Metrics, State, WithCritic
+from canter.algorithms.algorithm import ERRORS, UNMEASURED, Decision, Metrics, State, WithCritic
 from canter.algorithms.exploration import Explorer, correlated_noise, draw_choices
 from canter.algorithms.losses import mean
 from canter.algorithms.off_policy import OffPolicy
@@ -176,7 +176,7 @@ class QActorCritic(OffPolicy, WithCritic):
 
         def wait() -> tuple[Any, Moments, Metrics]:
             shapes = jax.eval_shape(actor_loss, networks.actor)[1]
-            return networks.actor, actor_moments, dict.fromkeys(shapes, jnp.float32(jnp.nan))
+            return networks.actor, actor_moments, dict.fromkeys(shapes, jnp.float32(UNMEASURED))
 
         due = critic_moments.updates % self.actor_every_updates == 0
         actor, actor_moments, of_actor = (

@@ -1,6 +1,7 @@
 """What an algorithm is: frozen settings with a few pure functions."""
 
 import abc
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
@@ -24,6 +25,8 @@ Weights = TypeVar("Weights")
 Asynchrony = Literal["step", "rollout", "actors"]
 """Workers learn, and read the shared weights at each step or rollout; or they only act."""
 
+UNMEASURED = -math.inf
+"""The value of a metric that an update didn't measure. NaN would set off `--debug`."""
 ERRORS = "errors"
 """Among the metrics of a replayed minibatch: each row's error, from which its priority is made."""
 

@@ -1,6 +1,7 @@
 """What joins a worker to its parent: shared memory, and messages through a pair of pipes."""
 
 import io
+import marshal
 import mmap
 import os
 import pickle
@@ -9,6 +10,7 @@ import tempfile
 import traceback
 import uuid
 from time import perf_counter
+from types import CodeType
 from typing import IO, Any
 
 import cloudpickle
@@ -100,6 +102,22 @@ def pack_reply(reply: Any) -> bytes:
     with io.BytesIO() as file:
         _ReplyPickler(file).dump(reply)
         return file.getvalue()
+
+
+def dumps(thing: Any) -> bytes:
+    """Pickle what a user gave, lambdas and a script's classes included."""
+    with io.BytesIO() as file:
+        _Pickler(file).dump(thing)
+        return file.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle drops the file's name from a script's code, and a traceback needs it."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType):
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
 
 
 class _ReplyPickler(cloudpickle.Pickler):

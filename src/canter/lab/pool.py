@@ -2,8 +2,6 @@
 
 import abc
 import contextlib
-import io
-import marshal
 import os
 import pickle
 import queue
@@ -14,12 +12,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
-import cloudpickle
 import jax
 
+from canter.envs.channel import dumps
 from canter.envs.inherit import bequeath
 from canter.envs.layout import usable_cpus
 from canter.errors import EnvError, InputError
@@ -99,23 +96,12 @@ class ProcessPool(Pool):
 
 def pack(thing: Any) -> bytes:
     try:
-        with io.BytesIO() as file:
-            _Pickler(file).dump(thing)
-            return file.getvalue()
+        return dumps(thing)
     except Exception as error:
         raise InputError(
             f"Seeds run in processes of their own, and something can't be sent there: {error}. "
             "Create that object inside the factory or the callback, or in the logger's `start`."
         ) from None
-
-
-class _Pickler(cloudpickle.Pickler):
-    """cloudpickle drops the file's name from a script's code, and a traceback needs it."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, CodeType):
-            return marshal.loads, (marshal.dumps(obj),)
-        return super().reducer_override(obj)
 
 
 class _Worker:

@@ -145,19 +145,18 @@ def _run(
             loop.restore(keep_score=not any(x.startswith(("env.", "evaluation.")) for x in changed))
         stack.enter_context(folder.logging(loggers, values))
         if options.debug:
-            stack.enter_context(_debugging(setup.spec))
+            stack.enter_context(_debugging())
         return Run(folder, setup.spec, loop.run())
 
 
 @contextlib.contextmanager
-def _debugging(spec: Spec) -> Iterator[None]:
+def _debugging() -> Iterator[None]:
     # Each operation is then a program of its own, and hundreds of those would clog the cache.
     setting = "jax_persistent_cache_min_compile_time_secs"
     usual = jax.config.values[setting]
     jax.config.update(setting, max(usual, 1))
     try:
-        # Learning from replay uses NaN for a metric that an update didn't measure.
-        with jax.disable_jit(), jax.debug_nans(spec.algorithm.plan().replay is None):
+        with jax.disable_jit(), jax.debug_nans(True):
             yield
     finally:
         jax.config.update(setting, usual)

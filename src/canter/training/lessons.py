@@ -7,12 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from canter.algorithms.algorithm import ERRORS, Algorithm, Metrics, State
+from canter.algorithms.algorithm import ERRORS, UNMEASURED, Algorithm, Metrics, State
 from canter.replay.buffer import ReplayBuffer, See, Store
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree
-
-_MOST_METRICS = 32
 
 Learn = Callable[[State, Tree, Array], tuple[State, Metrics]]
 
@@ -68,7 +66,7 @@ def learn_from_replay(
     progress: Array,
     key: Array,
 ) -> tuple[State, Metrics, Array, Replay]:
-    """Store a raw rollout, and make the updates that are due. A metric is NaN if none gave it."""
+    """Store a raw rollout, and make the updates that are due."""
     plan = algorithm.plan()
     assert plan.replay is not None
     rules, store = plan.replay, buffer.add(replay.store, rollout)
@@ -82,6 +80,7 @@ def learn_from_replay(
     size = max(1, plan.minibatch_size // (buffer.sequence_steps or 1))
     exponent, start = rules.exponents or (0.0, 1.0)
 
+    @jax.jit  # So that it is traced once, though its shapes are asked for first.
     def update(i: Array, state: State, store: Store) -> tuple[State, Store, Metrics]:
         sample_key, learn_key = jax.random.split(jax.random.fold_in(key, i))
         importance = start + (1 - start) * progress
@@ -93,24 +92,20 @@ def learn_from_replay(
         return state, store, {name: x for name, x in metrics.items() if name != ERRORS}
 
     def step(i: Array, carry: Tree) -> Tree:
-        state, priorities, totals = carry
+        state, priorities, sums, counts = carry
         state, after, metrics = update(i, state, store._replace(priorities=priorities))
-        names[:] = sorted(metrics)
-        values = jnp.pad(
-            jnp.float32([metrics[name] for name in names]), (0, _MOST_METRICS - len(names))
-        )
-        return (
-            state,
-            after.priorities,
-            totals + jnp.stack([jnp.nan_to_num(values), ~jnp.isnan(values)]),
-        )
+        values = jnp.float32([metrics[name] for name in names])
+        given = values != UNMEASURED
+        return state, after.priorities, sums + jnp.where(given, values, 0), counts + given
 
-    names: list[str] = []
-    carry = state, store.priorities, jnp.zeros((2, _MOST_METRICS))
-    state, priorities, (sums, counts) = jax.lax.fori_loop(0, updates, step, carry)
+    first = jnp.zeros((), jnp.int32)
+    names = list(update.eval_shape(first, state, store)[2])
+    carry = state, store.priorities, *jnp.zeros((2, len(names)))
+    state, priorities, sums, counts = jax.lax.fori_loop(first, updates, step, carry)
+    means = jnp.where(counts > 0, sums / jnp.maximum(counts, 1), UNMEASURED)
     steps = jnp.minimum(replay.steps, rules.warm_up_steps - new) + new
     replay = Replay(store._replace(priorities=priorities), steps, owed - updates)
-    return state, dict(zip(names, sums / counts, strict=False)), updates, replay
+    return state, dict(zip(names, means, strict=True)), updates, replay
 
 
 def _shuffle(key: Array, count: int, minibatches: int, epochs: int) -> Array:

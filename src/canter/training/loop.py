@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from canter.algorithms.algorithm import UNMEASURED
 from canter.envs.contract import Snapshot
 from canter.errors import DivergenceError
 from canter.seeds import Stream, spawn
@@ -146,7 +147,7 @@ class Loop:
             )
         self._state = lesson.state
         metrics = {key: np.asarray(x).item() for key, x in lesson.metrics.items()}
-        standing.metrics |= {key: x for key, x in metrics.items() if not math.isnan(x)}
+        standing.metrics |= {key: x for key, x in metrics.items() if x != UNMEASURED}
         standing.collections += 1
         standing.env_steps += lesson.env_steps or setup.collection_steps
         standing.updates += int(np.asarray(lesson.updates))
