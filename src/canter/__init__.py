@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from canter.algorithms.crossq import CrossQ as CrossQ
     from canter.algorithms.ddpg import DDPG as DDPG
     from canter.algorithms.dqn import DQN as DQN
+    from canter.algorithms.impala import IMPALA as IMPALA
     from canter.algorithms.iql import IQL as IQL
     from canter.algorithms.pdqn import PDQN as PDQN
     from canter.algorithms.ppo import PPO as PPO
@@ -65,6 +66,7 @@ _MODULES = {
     "EnvError": "errors",
     "Evaluation": "training.result",
     "ExportError": "errors",
+    "IMPALA": "algorithms.impala",
     "IQL": "algorithms.iql",
     "InputError": "errors",
     "Logger": "training.progress",

@@ -31,6 +31,7 @@ SETTINGS = {
     "ppo": LEARN,
     "a2c": _GRADIENT,
     "a3c": _GRADIENT,
+    "impala": _GRADIENT | {"epochs": 1, "minibatch_size": 64, "rollout_steps": 8},
     "reinforce": _GRADIENT | {"gae_lambda": 1.0},
     "sarsa": _VALUES,
     "pqn": _VALUES,

@@ -1,5 +1,7 @@
 """The probe that every algorithm passes in process, for runs with asynchronous workers."""
 
+import psutil
+
 import canter
 from tests.algorithms.test_probe import SETTINGS, mistakes
 from tests.probes import Rooms
@@ -29,6 +31,11 @@ def once(ready, act=press_ctrl_c):
             done.append(act(progress))
 
     return [callback]
+
+
+def kill_a_worker(_):
+    """Evaluation may have workers too, which don't use JAX."""
+    next(x for x in psutil.Process().children() if "PJRT_NPROC" in x.environ()).kill()
 
 
 def all_have_worked(progress):

@@ -1,14 +1,10 @@
 """Workers that learn. Their runs never repeat, so what they learn is checked instead."""
 
-import os
-import signal
-
 import numpy as np
-import psutil
 import pytest
 
 import canter
-from tests.distributed.rooms import all_have_worked, once, rooms, wrong_answers
+from tests.distributed.rooms import all_have_worked, kill_a_worker, once, rooms, wrong_answers
 from tests.envs.samples import SimulatorError
 from tests.training.runs import column, press_ctrl_c, resume, saved, small, train
 from tests.training.simulators import Paying
@@ -76,13 +72,9 @@ def test_a_copy_that_hangs_stops_the_run_at_its_time_out():
 
 
 def test_a_killed_worker_stops_the_run_and_what_was_learnt_is_saved():
-    def kill(_):
-        (worker,) = psutil.Process().children()
-        os.kill(worker.pid, signal.SIGKILL)
-
     spec = rooms("a3c") | {"workers": 1, "steps": 10**9}
     with pytest.raises(canter.EnvError, match="was killed by SIGKILL") as caught:
-        train(spec, callbacks=once(all_have_worked, kill))
+        train(spec, callbacks=once(all_have_worked, kill_a_worker))
     assert caught.value.__notes__ == ["That was worker 0."]
     assert saved().notes["standing"]["updates"] > 0
 

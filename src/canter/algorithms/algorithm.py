@@ -158,6 +158,10 @@ class Algorithm(Settings, abc.ABC):
         """Say what workers do on their own, if anything but step environments."""
         return None
 
+    def for_actor(self, policy: Any, place: Array) -> Any:
+        """Return `policy` as one of several actors explores with it. `place` runs from 0 to 1."""
+        return policy
+
     @abc.abstractmethod
     def init(self, spaces: Spaces, optimizer: Optimizer, key: Array) -> State:
         """Make the first state."""

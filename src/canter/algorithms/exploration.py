@@ -10,6 +10,8 @@ from pydantic import Field
 from canter.algorithms.algorithm import Algorithm
 from canter.nets.options import Options
 
+_BOLDEST_EPSILON = 0.4
+
 
 class Explorer(NamedTuple):
     """A policy that sometimes acts at random."""
@@ -37,6 +39,13 @@ class EpsilonGreedy(Algorithm):
         )
         share = left / jnp.maximum(self.exploration_fraction, 1e-9)
         return jnp.float32(self.final_epsilon + (1 - self.final_epsilon) * share)
+
+    def for_actor(self, policy: Explorer, place: Array) -> Explorer:
+        """The final rates are a geometric series from `final_epsilon` (Horgan et al., 2018)."""
+        final = self.final_epsilon
+        own = final ** (1 - place) * _BOLDEST_EPSILON**place
+        share = (policy.epsilon - final) / max(1 - final, 1e-9)
+        return policy._replace(epsilon=own + (1 - own) * share)
 
 
 def draw_choices(options: Options, weights: Array, mask: Array | None, key: Array) -> Array:

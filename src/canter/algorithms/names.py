@@ -11,6 +11,7 @@ from canter.algorithms.cql import CQL
 from canter.algorithms.crossq import CrossQ
 from canter.algorithms.ddpg import DDPG
 from canter.algorithms.dqn import DQN
+from canter.algorithms.impala import IMPALA
 from canter.algorithms.iql import IQL
 from canter.algorithms.pdqn import PDQN
 from canter.algorithms.ppo import PPO
@@ -38,6 +39,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "crossq": CrossQ,
     "qmix": QMIX,
     "a3c": A3C,
+    "impala": IMPALA,
     "bc": BC,
     "iql": IQL,
     "td3bc": TD3BC,

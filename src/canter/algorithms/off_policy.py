@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import Algorithm, Budget, Plan, ReplayPlan, Weights
+from canter.algorithms.algorithm import Algorithm, Asynchrony, Budget, Plan, ReplayPlan, Weights
 from canter.algorithms.on_policy import PIXEL_NETWORK
 from canter.errors import InputError
 from canter.nets.network import Network
@@ -51,6 +51,11 @@ class OffPolicy(Algorithm):
     """How far the target network moves towards the learnt one each time: 1 copies it."""
     target_every_updates: int = Field(1, ge=1)
     """How often it moves."""
+    asynchronous: bool = False
+    """Whether workers act on their own and feed replay, while this process learns."""
+
+    def asynchrony(self) -> Asynchrony | None:
+        return "actors" if self.asynchronous else None
 
     def budget(self, compiled: bool) -> Budget:
         budget = Budget(32, 2_000_000) if compiled else Budget(8, 300_000)
@@ -62,6 +67,8 @@ class OffPolicy(Algorithm):
                 "learn_between_episodes needs num_envs and rollout_steps to be 1, "
                 "or updates would fall inside an episode."
             )
+        if self.learn_between_episodes and self.asynchronous:
+            raise InputError("Asynchronous actors never pause, so drop learn_between_episodes.")
         pixels, steps = self.sees_pixels(spaces), max(1, (512 if compiled else 64) // num_envs)
         size = sum(x.size * min(4, x.space.dtype.itemsize) for x in leaves(spaces.observation))
         fits = (_MOST_PIXEL_BYTES if pixels else _MOST_REPLAY_BYTES) // size

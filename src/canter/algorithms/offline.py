@@ -33,6 +33,7 @@ class Offline(OffPolicy):
     importance_exponent: ClassVar[float] = 0.0
     learn_between_episodes: ClassVar[bool] = False
     central_critic: ClassVar[bool] = False
+    asynchronous: ClassVar[bool] = False
 
     def budget(self, compiled: bool) -> Budget:
         return Budget(1, 20_000)

@@ -37,9 +37,12 @@ class PPO(Shared, Distillation):
     """The share of `clip` that is left at the end of the schedule, or 1% if that is more."""
 
     def policy_loss(self, log_prob: Array, rows: Rows, progress: Array) -> tuple[Array, Metrics]:
-        clip = linear(self.clip, self.final_clip_fraction, progress)
-        # Past e^20 a ratio would teach nothing more, and could overflow.
-        log_ratio = jnp.minimum(log_prob - rows.extras, 20)
-        ratio = jnp.exp(log_ratio)
-        losses = clipped_surrogate(ratio, standardize(rows.advantage, rows.acted), clip)
-        return losses, {"kl": ratio - 1 - log_ratio, "clipped_fraction": jnp.abs(ratio - 1) > clip}
+        return clipped_loss(log_prob, rows, linear(self.clip, self.final_clip_fraction, progress))
+
+
+def clipped_loss(log_prob: Array, rows: Rows, clip: Array | float) -> tuple[Array, Metrics]:
+    # Past e^20 a ratio would teach nothing more, and could overflow.
+    log_ratio = jnp.minimum(log_prob - rows.extras, 20)
+    ratio = jnp.exp(log_ratio)
+    losses = clipped_surrogate(ratio, standardize(rows.advantage, rows.acted), clip)
+    return losses, {"kl": ratio - 1 - log_ratio, "clipped_fraction": jnp.abs(ratio - 1) > clip}

@@ -28,6 +28,9 @@ StopAt = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="W", help="Processes that step environments; 0 for none.")
 ]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="The HOST:PORT of a Ray cluster to work on.")
+]
 Seeds = Annotated[int | None, typer.Option(metavar="K", help="Train this many seeds: a trial.")]
 Jobs = Annotated[int | None, typer.Option(metavar="J", help="The most seeds to train at once.")]
 Algo = Annotated[str | None, typer.Option(metavar="NAME", help="See `canter list`.")]
@@ -53,6 +56,7 @@ def train(
     seed: Seed = None,
     seeds: Seeds = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     workers: Workers = None,
     out: Out = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue this run if begun.")] = False,
@@ -69,7 +73,7 @@ def train(
 
         given = {"algorithm": algo, "seconds": seconds, "stop_at": stop_at, "seed": seed}
         given |= {"seeds": seeds, "jobs": jobs, "tensorboard": tensorboard or None}
-        settings = _settings(changes, steps, workers=workers, **given)
+        settings = _settings(changes, steps, workers=workers, cluster=cluster, **given)
         values = _with_env(env, settings)
         _finish(output, api.train(values, out=out, resume=resume, debug=debug, **settings))
 
@@ -82,6 +86,7 @@ def resume(
     stop_at: StopAt = None,
     seeds: Seeds = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     workers: Workers = None,
     changes: Set = None,
     debug: Debug = False,
@@ -92,7 +97,7 @@ def resume(
         from canter import api
 
         given = {"seconds": seconds, "stop_at": stop_at, "seeds": seeds, "jobs": jobs}
-        settings = _settings(changes, steps, workers=workers, **given)
+        settings = _settings(changes, steps, workers=workers, cluster=cluster, **given)
         _finish(output, api.resume(run, debug=debug, **settings))
 
 
@@ -105,6 +110,7 @@ def search(
     seed: Seed = None,
     seeds: Annotated[int | None, typer.Option(metavar="K", help="For each candidate.")] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     out: Out = None,
     changes: Set = None,
     json: Json = False,
@@ -115,7 +121,7 @@ def search(
 
         given = {"algorithm": algo, "seed": seed, "seeds": seeds, "jobs": jobs}
         budget = None if trials is None else {"trials": trials}
-        settings = _settings(changes, steps, search=budget, **given)
+        settings = _settings(changes, steps, search=budget, cluster=cluster, **given)
         _finish(output, api.search(_with_env(env, settings), out=out, **settings))
 
 

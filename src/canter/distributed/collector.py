@@ -41,9 +41,6 @@ class Asynchronous(Collector):
         episodes, self._episodes = self._episodes, []
         return episodes
 
-    def take_news(self) -> list[str]:
-        return self._crew.take_news()
-
     def snapshot(self, episodes: bool) -> Snapshot:
         """No worker is asked: each is ahead of the saved weights, by work that a resume lacks."""
         return Snapshot({"envs": {"attributes": encode_attributes(self._crew.attributes)}}, {})

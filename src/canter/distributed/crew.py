@@ -16,6 +16,7 @@ from canter.distributed.hand import Brief, Hand, Report, open_share
 from canter.envs.batch import RESTART_TRIES
 from canter.envs.channel import Memory
 from canter.envs.inherit import bequeath
+from canter.envs.layout import share_out
 from canter.envs.remote import (
     DEFAULT_TIMEOUT_SECONDS,
     Launch,
@@ -36,7 +37,7 @@ UNTAKEN_REPORTS = 2
 _VARIABLES = (("PJRT_NPROC", "1"), ("OMP_NUM_THREADS", "1"), ("JAX_PLATFORMS", "cpu"))
 _POLL_SECONDS, _SILENT_SECONDS, _CLOSING_SECONDS = 0.05, 10.0, 1.0
 
-Start = Callable[[Launch, range, bytes], Worker]
+Start = Callable[[Launch, range, bytes], Any]
 Order = Callable[[int, bool], Any]
 """Given a worker's number and whether it is new, what it should do next."""
 
@@ -69,13 +70,12 @@ class Crew:
         self._source, self._spec, self._start = source, spec, start
         with open_share(source, spec, range(1), seed) as one:
             self.groups = one.groups
-        edges = [num_envs * k // workers for k in range(workers + 1)]
-        self.shares = [range(*pair) for pair in itertools.pairwise(edges)]
+        self.shares = share_out(num_envs, workers)
         self.attributes: dict[str, Any] = {}
         self.memory = Memory()
         self._members = [_Member(*pair) for pair in enumerate(self.shares)]
         self._reports: queue.SimpleQueue[tuple[int, Report]] = queue.SimpleQueue()
-        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self.news: list[str] = []
         self._errors: list[BaseException] = []
         self._threads: list[threading.Thread] = []
         self._compiling, self._closed = threading.Lock(), False
@@ -91,7 +91,7 @@ class Crew:
 
     def begin(self, order: Order, replace: bool) -> None:
         """Start the workers. A lost one stops the run, unless told to `replace` it."""
-        self._news.put(f"Starting {self.workers} worker{'s' * (self.workers > 1)}.")
+        self.news.append(f"Starting {self.workers} worker{'s' * (self.workers > 1)}.")
         for member in self._members:
             member.heard_at = time.perf_counter()
             thread = threading.Thread(target=self._keep, args=(member, order, replace), daemon=True)
@@ -112,9 +112,6 @@ class Crew:
         """Let a worker go on, in return for a report of its own that has been dealt with."""
         self._members[number].room.release()
 
-    def take_news(self) -> list[str]:
-        return [self._news.get() for _ in range(self._news.qsize())]
-
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         command = pack_command("call", name, args, kwargs)
         return [answer for member in self._members for answer in self._ask(member, command)]
@@ -134,6 +131,8 @@ class Crew:
             thread.join(max(0, deadline - time.perf_counter()))
         with ThreadPoolExecutor(self.workers) as pool:
             pool.map(lambda member: member.worker and member.worker.finish(), self._members)
+        for thread in self._threads:
+            thread.join(_CLOSING_SECONDS)
         self.memory.close()
 
     def _ask(self, member: _Member, command: bytes) -> Any:
@@ -160,8 +159,8 @@ class Crew:
                     own = member.worker and error is member.worker.lost
                     if self._closed or not (replace and own) or member.losses > RESTART_TRIES:
                         raise
-                    cause = str(error).split(". ")[0]
-                    self._news.put(f"Worker {member.number} was lost, and is replaced. {cause}.")
+                    cause = str(error).split(". ")[0].removesuffix(".")
+                    self.news.append(f"Worker {member.number} was lost, and is replaced. {cause}.")
         except BaseException as error:
             first = member.copies.start
             offset = (
@@ -181,7 +180,7 @@ class Crew:
             member.worker.receive()
             member.doing, new = "compiling, or in its first rollout", True
         if self._compiling.acquire(blocking=False):
-            self._news.put("Compiling in the workers.")
+            self.news.append("Compiling in the workers.")
         while member.room.acquire() and not self._closed:
             member.heard_at = time.perf_counter()
             try:
@@ -201,4 +200,4 @@ class Crew:
                 member.heard_at = now
                 silent.setdefault(member.doing, []).append(str(member.number))
         for doing, numbers in silent.items():
-            self._news.put(f"Worker {', '.join(numbers)}: still {doing}.")
+            self.news.append(f"Worker {', '.join(numbers)}: still {doing}.")

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from canter.algorithms.algorithm import Algorithm
@@ -14,9 +16,10 @@ from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
 from canter.seeds import spawn
 from canter.spaces.group import Group
+from canter.spaces.trees import Tree
 from canter.training.experience import Halt
 from canter.training.stepped import Stepper
-from canter.training.team import Team
+from canter.training.team import Team, TeamMemory
 from canter.transforms.transform import Transform
 
 # A worker answers this often even in a slow rollout, so that a long silence means a hang.
@@ -79,13 +82,30 @@ class Hand(abc.ABC):
     def _carry_out(self, order: Any, halt: Halt) -> Any:
         """Work until `halt`, and return what the parent needs, if anything is finished."""
 
+    def _process(self, statistics: Tree, before: TeamMemory, rollouts: Any) -> dict[str, Any]:
+        """Return each group's `Chain.process`. Compiled, only the part that is used costs time."""
+        return {
+            name: agent.chain.process(
+                jnp, statistics[name], before[name].transforms, rollouts[name], jax.lax.scan
+            )
+            for name, agent in self._team.agents.items()
+        }
+
     def _keys(self) -> np.ndarray:
         return self._stepper.keys(spawn(self._seed, self._rollouts))
 
 
-def open_share(source: Source, spec: EnvSpec, copies: range, seed: np.random.SeedSequence) -> Envs:
+def open_share(
+    source: Source,
+    spec: EnvSpec,
+    copies: range,
+    seed: np.random.SeedSequence,
+    privileged: bool = False,
+) -> Envs:
     """Build some of a run's copies in this process, unless the spec asks to guard them."""
     if source.num_envs:
         source = Source(num_envs=len(copies), factories=source.factories[copies.start :])
     spec, guarded = spec.replace(num_envs=len(copies)), spec.restart or spec.timeout_seconds
-    return build_envs(source, spec, len(copies), seed, int(bool(guarded)), copies.start)
+    return build_envs(
+        source, spec, len(copies), seed, int(bool(guarded)), copies.start, (), privileged
+    )

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from canter.distributed.collector import Asynchronous
@@ -17,7 +16,7 @@ from canter.training.experience import Halt
 from canter.training.runtime import as_key, compile_update
 from canter.training.team import Lesson, Team, TeamState, weights_of
 
-# A report costs the parent about as much as 30 steps of a cheap environment cost a worker.
+# A report takes a core from the workers for a moment, but a short run still needs a curve.
 _MOST_STEPS_IN_A_REPORT, _LEAST_REPORTS = 1024, 200
 
 
@@ -94,12 +93,7 @@ class Learner(Hand):
         return lesson._replace(state={}), changes(state, lesson.state), memory
 
     def _folded(self, statistics: Tree, before: Any, rollouts: Any) -> Tree:
-        return {
-            name: agent.chain.process(
-                jnp, statistics[name], before[name].transforms, rollouts[name], jax.lax.scan
-            )[0]
-            for name, agent in self._team.agents.items()
-        }
+        return {name: x[0] for name, x in self._process(statistics, before, rollouts).items()}
 
 
 class Hogwild(Asynchronous):

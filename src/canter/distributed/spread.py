@@ -5,9 +5,16 @@ import functools
 
 import numpy as np
 
+from canter.distributed.actors import Actors
+from canter.distributed.cluster import Cluster, join
 from canter.distributed.crew import Crew
+from canter.distributed.hand import open_share
 from canter.distributed.hogwild import Hogwild
-from canter.envs.layout import usable_cpus
+from canter.distributed.node import NodeShard, NodeWorker
+from canter.envs.batch import Layout
+from canter.envs.build import build_envs
+from canter.envs.layout import share_out, usable_cpus
+from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, Worker
 from canter.errors import InputError
 from canter.spaces.group import is_solo
 from canter.training.experience import Spread
@@ -19,20 +26,69 @@ def spread(
     stack: contextlib.ExitStack, spec: Spec, place: Place, seed: np.random.SeedSequence
 ) -> Spread | None:
     """Return nothing if this process does all the acting, in copies on this machine."""
-    algorithm = spec.algorithm
-    if not algorithm.asynchrony() or spec.workers == 0:
+    asynchrony, budget = spec.algorithm.asynchrony(), spec.algorithm.budget(compiled=False)
+    if spec.workers == 0 or not (asynchrony or spec.cluster):
         return None
+    _refuse_what_must_stay(spec, place)
+    cluster = stack.enter_context(join(spec.cluster)) if spec.cluster else None
+    least = (spec.workers or 0) if asynchrony else 0
+    num_envs = spec.env.num_envs or place.source.num_envs or max(budget.num_envs, least)
+    workers = min(num_envs, spec.workers or (cluster.cpus if cluster else max(2, usable_cpus())))
+    if cluster:
+        cluster.reserve(workers)
+    if cluster and not asynchrony:
+        return _stepped_on(cluster, stack, spec, place, seed, share_out(num_envs, workers))
+
+    start = functools.partial(NodeWorker, cluster) if cluster else Worker
+    crew = Crew(place.source, place.spec, num_envs, workers, seed, start)
+    stack.callback(crew.close)
+    if not is_solo(crew.groups) or spec.algorithm.privileged:
+        raise InputError(
+            "Asynchronous workers train one agent, with no central critic. Use a synchronous "
+            "algorithm, such as ppo."
+        )
+    if asynchrony == "actors":
+        return Spread(crew, crew.news, functools.partial(Actors, crew=crew))
+    horizon = spec.schedule_steps or spec.steps or budget.steps
+    return Spread(crew, crew.news, functools.partial(Hogwild, crew=crew, horizon=horizon))
+
+
+def _stepped_on(
+    cluster: Cluster,
+    stack: contextlib.ExitStack,
+    spec: Spec,
+    place: Place,
+    seed: np.random.SeedSequence,
+    shares: list[range],
+) -> Spread:
+    source, own, num_envs, news = place.source, place.spec, shares[-1].stop, list[str]()
+    privileged = spec.algorithm.privileged
+    with open_share(source, own, range(1), seed, privileged) as one:
+        start = functools.partial(NodeShard, one.groups, num_envs, own.restart, news, cluster)
+    if own.process_per_copy:
+        shares = share_out(num_envs, num_envs)
+    timeout = own.timeout_seconds or DEFAULT_TIMEOUT_SECONDS
+    layout = Layout(range(0), tuple(shares), timeout_seconds=timeout, start=start)
+    own = own.replace(restart=True)
+    envs = build_envs(source, own, num_envs, seed, privileged=privileged, layout=layout)
+    return Spread(stack.enter_context(envs), news)
+
+
+def _refuse_what_must_stay(spec: Spec, place: Place) -> None:
+    asynchrony, seeds = (
+        spec.algorithm.asynchrony(),
+        "With --seeds, a cluster runs a seed on a core.",
+    )
     if place.source.borrowed:
         raise InputError(
-            f"The workers of {algorithm.name} build their own copies, and a live environment is "
-            "never copied. Give its class or a factory, or set workers to 0."
+            "Asynchronous workers and a cluster's build their own copies, and a live environment "
+            "is never copied. Give its class or a factory, or set workers to 0."
         )
-    budget = algorithm.budget(compiled=False)
-    num_envs = spec.env.num_envs or place.source.num_envs or max(budget.num_envs, spec.workers or 0)
-    workers = min(num_envs, spec.workers or max(2, usable_cpus()))
-    crew = Crew(place.source, place.spec, num_envs, workers, seed)
-    stack.callback(crew.close)
-    if not is_solo(crew.groups):
-        raise InputError("Asynchronous workers train one agent. For several, use ppo or a2c.")
-    horizon = spec.schedule_steps or spec.steps or budget.steps
-    return Spread(crew, functools.partial(Hogwild, crew=crew, horizon=horizon))
+    if asynchrony and getattr(spec.algorithm, "hindsight", None):
+        raise InputError("hindsight retells whole episodes, which asynchronous actors don't send.")
+    if spec.cluster and asynchrony in ("step", "rollout"):
+        raise InputError(
+            f"Workers that learn share one machine's memory. On a cluster, use impala. {seeds}"
+        )
+    if spec.cluster and place.task and not asynchrony:
+        raise InputError(f"A JAX task runs inside the learner, with no workers to send. {seeds}")

@@ -35,6 +35,8 @@ class Layout(NamedTuple):
     timeout_seconds: float = 0.0
     optional: bool = False
     """The workers are Canter's idea: they start in the background, and it can do without them."""
+    start: Callable[[Launch, range, bytes], Any] = Worker
+    """Starts a `Worker`, or its like on another machine."""
 
 
 class Batch(Envs):
@@ -58,7 +60,7 @@ class Batch(Envs):
                 )
                 for share in layout.workers:
                     build = pack_command("build", share, seed, seed, {})
-                    self._workers.append(Worker(self._launch, share, build))
+                    self._workers.append(layout.start(self._launch, share, build))
             self.workers = len(self._workers)
             if layout.here:
                 self.groups = self._local.build(layout.here, seed, seed, {})
@@ -231,7 +233,7 @@ class Batch(Envs):
         failures = []
         for k, worker in enumerate(self._workers):
             if worker.lost:
-                self._workers[k] = Worker(
+                self._workers[k] = self._layout.start(
                     self._launch, worker.indices, pack_command("build", (), seed, seed, {})
                 )
         for copy in copies:

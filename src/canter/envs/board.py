@@ -30,15 +30,22 @@ class Board:
         self.groups, self.num_envs = groups, num_envs
         self._agents = [agent for group in groups.values() for agent in group.agents]
         self.flag_keys = list(dict.fromkeys([*self._agents, *groups, ROOT]))
-        self._memory: Any = None
+        self.memory: Any = None
         self._lay_out()  # Once to learn the size, and once in earnest.
-        self._memory = allocate(self._size)
+        self.memory = allocate(self._size)
         self._lay_out()
         self.action_writers = [
             (name, action_writer(leaf, target))
             for name, group in groups.items()
             for leaf, target in zip(leaves(group.action_space), self.actions[name], strict=True)
         ]
+
+    def spans(self, copies: range) -> tuple[list[slice], list[slice]]:
+        """Return the parts of `memory` that belong to `copies`, and those that a step reads."""
+        spans = [
+            slice(at + size * copies.start, at + size * copies.stop) for at, size in self._rows
+        ]
+        return spans, [spans[i] for i in self._inputs]
 
     def given(self) -> Given:
         """Return the flags that copies with several agents wrote."""
@@ -87,8 +94,9 @@ class Board:
         return Episode(copy, float(self.score[copy]), int(self.length[copy]), {}, returns=own)
 
     def _lay_out(self) -> None:
-        self._size = 0
+        self._size, self._rows = 0, list[tuple[int, int]]()
         self.frames = {name: self._frame(group) for name, group in self.groups.items()}
+        self._inputs = len(self._rows), -1  # `active`, and the actions.
         self.active = self._array((), bool)
         self.score = self._array((), np.float64)
         self.length = self._array((), np.int64)
@@ -138,10 +146,11 @@ class Board:
 
     def _array(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         shape, dtype, start = (self.num_envs, *shape), np.dtype(dtype), self._size
+        self._rows.append((start, math.prod(shape[1:]) * dtype.itemsize))
         self._size += -(-math.prod(shape) * dtype.itemsize // _CACHE_LINE) * _CACHE_LINE
-        if self._memory is None:
+        if self.memory is None:
             return np.empty(shape, dtype)
-        return np.ndarray(shape, dtype, self._memory, start)
+        return np.ndarray(shape, dtype, self.memory, start)
 
 
 class Seat:

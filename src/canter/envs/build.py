@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from canter.envs.batch import Batch
+from canter.envs.batch import Batch, Layout
 from canter.envs.contract import Envs
 from canter.envs.layout import choose_layout
 from canter.envs.plan import Plan, Vectorized
@@ -24,6 +24,7 @@ def build_envs(
     first_index: int = 0,
     info_keys: Sequence[str] = (),
     privileged: bool = False,
+    layout: Layout | None = None,
 ) -> Envs:
     """Return `num_envs` copies, already reset. A `VectorEnv` from a factory has its own number.
 
@@ -48,7 +49,7 @@ def build_envs(
     vector = source.instance
     if not isinstance(vector, VectorEnv):
         try:
-            return Batch(plan, seed, choose_layout(plan, spec, seed, workers))
+            return Batch(plan, seed, layout or choose_layout(plan, spec, seed, workers))
         except Vectorized as found:
             apart = workers or spec.restart or spec.timeout_seconds or spec.process_per_copy
             if apart or len(source.factories) > 1:

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from canter.envs.naming import load_name
+from canter.envs.naming import load_name, mirrored
 
 
 def bequeath() -> bytes:
@@ -54,7 +54,7 @@ class _ParentsModules:
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         file = self._files.get(name)
-        return importlib.util.spec_from_file_location(name, file) if file else None
+        return importlib.util.spec_from_file_location(name, mirrored(file)) if file else None
 
 
 def _call_pickled(pickled: bytes, /, **kwargs: Any) -> Any:

@@ -46,9 +46,7 @@ def choose_layout(
     if not workers or (optional and not _can_travel(plan)):
         return Layout(range(copies))
     workers = min(workers, copies)
-    processes = workers + (not guarded)
-    edges = [copies * k // processes for k in range(processes + 1)]
-    shares = [range(*pair) for pair in itertools.pairwise(edges)]
+    shares = share_out(copies, workers + (not guarded))
     return Layout(
         here=range(0) if guarded else shares.pop(0),
         workers=tuple(shares),
@@ -57,6 +55,11 @@ def choose_layout(
         timeout_seconds=spec.timeout_seconds or DEFAULT_TIMEOUT_SECONDS,
         optional=optional,
     )
+
+
+def share_out(copies: int, processes: int) -> list[range]:
+    edges = [copies * k // processes for k in range(processes + 1)]
+    return [range(*pair) for pair in itertools.pairwise(edges)]
 
 
 def count_workers(seconds: float, copies: int, cpus: int) -> int:

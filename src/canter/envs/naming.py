@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +13,17 @@ from canter.errors import InputError, nearest
 
 FILE_MODULE = "_canter_file_"
 """How the module of a file that was loaded by its path is prefixed in `sys.modules`."""
+MIRROR = "CANTER_MIRROR"
+"""On a cluster's node, this variable names the folder that stands in for the caller's disk."""
+
+
+def mirrored(path: str | Path) -> Path:
+    """Return where this machine has the caller's absolute `path`."""
+    path, root = Path(path), os.environ.get(MIRROR)
+    if not root or path.is_relative_to(root):
+        return path
+    # Without its `..`, no path leads out of the mirror.
+    return Path(root, Path(os.path.normpath(path)).relative_to(path.anchor))
 
 
 def load_name(text: str) -> Any:
@@ -48,7 +60,7 @@ def name_of(obj: Any) -> str | None:
     local = {Path.cwd().resolve(), Path(sys.path[0]).resolve()}
     by_path = module.__name__.startswith(FILE_MODULE)
     if file.suffix == ".py" and (by_path or (not module.__package__ and file.parent in local)):
-        return f"{file}:{name}"
+        return f"{file}:{name}".removeprefix(os.environ.get(MIRROR, ""))
     return f"{module.__name__}:{name}"
 
 
@@ -86,9 +98,9 @@ def _import(place: str) -> ModuleType:
 
 
 def _load_file(file: Path) -> ModuleType:
+    name, file = FILE_MODULE + hashlib.sha256(bytes(file)).hexdigest()[:12], mirrored(file)
     if not file.is_file():
         raise InputError(f"There is no file {file}.")
-    name = FILE_MODULE + hashlib.sha256(bytes(file)).hexdigest()[:12]
     for module in (sys.modules.get(name), sys.modules.get(file.stem)):
         if module and Path(getattr(module, "__file__", None) or "").resolve() == file:
             return module

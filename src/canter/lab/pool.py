@@ -24,18 +24,15 @@ from canter.lab.worker import STOP, end_group, open_channel
 
 
 class Pool(abc.ABC):
-    """Calls functions elsewhere. It is given at most `size` at a time, and outlives their faults.
-
-    They must see the caller's folders: progress and pruning are read from the runs' metrics.
-    """
+    """Calls functions elsewhere, at most `size` at a time, and outlives their faults."""
 
     size: int = 1
     cores: int = 1
     """For each call."""
 
     @abc.abstractmethod
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        """Begin a call."""
+    def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:
+        """Begin a call. What it writes in `folder` must show here as it goes, for progress."""
 
     @abc.abstractmethod
     def stop(self, future: Future[Any]) -> None:
@@ -49,7 +46,7 @@ class Pool(abc.ABC):
 class InlinePool(Pool):
     """Calls in this process, where a debugger reaches."""
 
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
+    def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:
         future: Future[Any] = Future()
         try:
             future.set_result(call())
@@ -73,7 +70,7 @@ class ProcessPool(Pool):
         self._greeting = pickle.dumps((bequeath(), dict(jax.config.values)))
         self._workers = [self._start(slot) for slot in range(self.size)]
 
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
+    def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:
         message = pack((Path.cwd(), call))
         slot = next(i for i, worker in enumerate(self._workers) if worker.future.done())
         if self._workers[slot].lost:

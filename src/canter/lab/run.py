@@ -25,7 +25,7 @@ from canter.training.spec import Spec
 from canter.training.spec_file import Values, differences, to_values
 
 LIMITS = ("steps", "seconds", "stop_at")
-UNSEEN = ("workers", "checkpoint_every_seconds", "tensorboard")
+UNSEEN = ("workers", "cluster", "checkpoint_every_seconds", "tensorboard")
 """They change no weight. `resume=True` may change these and the limits, and nothing else."""
 # What no resume may change, since a checkpoint's arrays depend on it. An algorithm adds its own.
 _FIXED = ("seed", "env.num_envs", "transforms", "normalize_")
@@ -178,6 +178,7 @@ def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
     limits += [f"{spec.evaluation.metric} {spec.stop_at:g}"] if spec.stop_at is not None else []
     workers = setup.envs and setup.envs.workers
     place = "compiled" if workers is None else f"workers: {workers}" if workers else "in process"
+    place += f" on {spec.cluster}" if workers and spec.cluster else ""
     source = f"{spec.env.id} ({spec.env.num_envs} copies, {place})"
     if isinstance(spec.algorithm, Offline):
         source = "recorded episodes (a step is an update)"

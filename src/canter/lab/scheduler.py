@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from canter.display import Display
+from canter.distributed.cluster import join
 from canter.errors import InputError
+from canter.lab.cluster import ClusterPool
 from canter.lab.pool import InlinePool, Pool, ProcessPool, pack
 from canter.lab.run import Options
 from canter.lab.seed import count_indices, places, train_seed, try_out
@@ -80,9 +82,15 @@ class Scheduler:
             pack((request, options))
         with Interrupts() as interrupts, contextlib.ExitStack() as stack:
             size = min(most, request.spec.jobs or most)
-            pool = InlinePool() if options.debug else ProcessPool(size)
-            stack.callback(pool.close)
             display = Display(options.progress)
+            pool: Pool
+            if request.spec.cluster and not options.debug:
+                cluster = stack.enter_context(join(request.spec.cluster))
+                try_out(request, play=False)  # This loads the user's files, which then travel.
+                pool = ClusterPool(cluster, size, display.say)
+            else:
+                pool = InlinePool() if options.debug else ProcessPool(size)
+            stack.callback(pool.close)
             if not options.debug:
                 stack.enter_context(display.open())
             interrupts.listen()
@@ -145,7 +153,7 @@ class Scheduler:
                 self._run_interrupted = True
 
     def _start(self, job: Job) -> None:
-        request, spec = job.request, job.request.spec
+        request, spec = job.request.replace(cluster=None), job.request.spec
         if spec.workers is None and spec.algorithm.asynchrony():
             request = request.replace(workers=max(2, self.pool.cores))
         elif spec.workers is None and self.pool.cores == 1:
@@ -164,4 +172,4 @@ class Scheduler:
                 first = max(first, taken.stop)
         job.indices = range(first, first + count)
         call = functools.partial(train_seed, request, job.path, first, self._options)
-        self._running[self.pool.submit(call)] = job
+        self._running[self.pool.submit(call, job.path)] = job

@@ -15,6 +15,7 @@ import numpy as np
 from canter.envs.actions import random_actions
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
+from canter.envs.naming import mirrored
 from canter.lab import run
 from canter.request import Request
 from canter.seeds import Stream, spawn
@@ -42,7 +43,9 @@ def train_seed(request: Request, path: Path, first_index: int, options: run.Opti
         return dataclasses.replace(setup, spec=named(setup.spec, request))
 
     shift = first_index and count_indices(request)
-    done = run.start(request, RunFolder(path), True, options, build if shift else run.build)
+    done = run.start(
+        request, RunFolder(mirrored(path)), True, options, build if shift else run.build
+    )
     return done.result.stopped_by
 
 

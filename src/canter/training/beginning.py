@@ -40,6 +40,8 @@ def set_up_run(
 ) -> Setup:
     """Build any run's parts. What only a new run needs is read by `Setup.begin`, not a resume."""
     spec, offline = _with_inherited_network(spec), isinstance(spec.algorithm, Offline)
+    if offline and spec.cluster:
+        raise InputError("A run on a data set has no workers. A cluster can run its --seeds.")
     if offline:
         setup = set_up_offline(stack, spec, env, evaluation_env, dataset)
     else:

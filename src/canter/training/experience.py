@@ -45,10 +45,6 @@ class Collector(abc.ABC):
     ) -> Lesson | None:
         """Collect once and learn. Halted or waiting, return `None`: the same call then goes on."""
 
-    def take_news(self) -> list[str]:
-        """Return what the user should be told of workers, since the last call."""
-        return []
-
     @abc.abstractmethod
     def take_episodes(self) -> list[Episode]:
         """Return the episodes that have ended since the last call."""
@@ -77,7 +73,10 @@ class Spread(NamedTuple):
     """Copies that run on their own or on other machines, and the way to learn from them."""
 
     envs: Copies
-    collector: Callable[[Team], Collector]
+    news: list[str]
+    """What the user has yet to be told of them. Other threads may add to it."""
+    collector: Callable[[Team], Collector] | None = None
+    """`None` if they are an `Envs`, to be stepped as any other."""
 
 
 class Played(NamedTuple):

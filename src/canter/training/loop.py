@@ -134,8 +134,8 @@ class Loop:
             spawn(spec.seed, Stream.TRAINING, standing.collections),
             lambda: self._halt() or self._can_review(),
         )
-        for news in self._collector.take_news():
-            self._say(news)
+        while setup.news:
+            self._say(setup.news.pop(0))
         standing.count(self._collector.take_episodes(), spec.evaluation.metric)
         standing.seconds = time.perf_counter() - self._began
         if lesson is None:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,8 @@ class Setup:
     collection_steps: int
     begin: Callable[[TeamState], TeamState] = lambda state: state
     """What a new run, and not a resumed one, does with its first state."""
+    news: list[str] = field(default_factory=list)
+    """What the user has yet to be told of workers."""
 
 
 def set_up(
@@ -70,7 +72,7 @@ def set_up(
     collector: Collector
     if retellings := getattr(algorithm, "hindsight", None):
         collector = HindsightCollector(team, world, retellings)
-    elif spread:
+    elif spread and spread.collector:
         collector = spread.collector(team)
     elif not isinstance(world, Envs):
         assert isinstance(world, Task)
@@ -102,7 +104,8 @@ def set_up(
         evaluation=evaluation,
     )
     size = algorithm.plan().rollout_steps * num_envs
-    return Setup(resolved, team, collector, player, envs, borrowed, size)
+    news = spread.news if spread else []
+    return Setup(resolved, team, collector, player, envs, borrowed, size, news=news)
 
 
 def _with_opponent(spec: Spec, envs: Envs, seed: np.random.SeedSequence) -> Spec:

@@ -90,6 +90,8 @@ class Spec(Settings):
     """What `canter search` tries. Other commands leave it aside."""
     workers: int | None = Field(None, ge=0, le=1_024)
     """Processes that step environments, or act too, beside this one; by default from the cost."""
+    cluster: str | None = None
+    """The `HOST:PORT` of a Ray cluster, for the workers, or a trial's or a search's seeds."""
     evaluation: EvaluationSpec = EvaluationSpec()
     """How the policy is judged."""
     checkpoint_every_seconds: float = Field(30.0, ge=0)
