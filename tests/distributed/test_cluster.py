@@ -73,13 +73,15 @@ def finish(process, status=0):
     return json.loads(out or "null"), errors
 
 
-def lose_a_node(nodes, process, gate, ready=lambda: True):
-    """Kill it once two processes wait at `gate`, where their copies have taken 40 steps."""
-    while len(list(gate.parent.glob(f"{gate.name}-*"))) < 2 or not ready():
+def wait_until(process, pattern, folder, count):
+    while len(list(folder.glob(pattern))) < count:
         assert process.poll() is None, process.communicate()[1]
         time.sleep(0.05)
-    nodes.kill_newest()
-    gate.touch()
+
+
+def held(process, gate, count):
+    """Return once `count` processes have come to `gate`, where their copies have taken 40 steps."""
+    wait_until(process, f"{gate.name}-*", gate.parent, count)
 
 
 def test_environments_on_a_cluster_give_the_same_run_as_in_process(head, monkeypatch):
@@ -106,7 +108,11 @@ def test_a_run_that_loses_a_node_half_way_says_so_and_finishes(head, name, news)
     head.add(cpus=1)
     run, gate = head.folder / name, head.home / name
     process = start(head, "train", name, far(name, {"gate": str(gate)}, steps=640))
-    lose_a_node(head, process, gate)
+    held(process, gate, 2)
+    head.kill_newest()
+    if name == "impala":  # The other actor could finish the run before Ray gives the node up.
+        held(process, gate, 3)
+    gate.touch()
     result, errors = finish(process)
     assert "workers: 2 on" in errors and "lost with its process or its node" in errors
     assert news in errors
@@ -122,8 +128,11 @@ def test_a_search_outlives_a_node_and_its_results_come_back(head):
     search = {"space": space, "sampler": "grid", "final_seeds": 1, "prune": False}
     folder, gate = head.folder / "search", head.home / "search"
     spec = far(kwargs={"gate": str(gate)}, steps=320, seeds=1, search=search)
-    process = start(head, "search", "search", spec | {"checkpoint_every_seconds": 0})
-    lose_a_node(head, process, gate, lambda: len(list(folder.glob("*/*/checkpoints/last.*"))) == 2)
+    process = start(head, "search", "search", spec | {"checkpoint_every_seconds": 0, "workers": 0})
+    held(process, gate, 2)
+    wait_until(process, "*/*/checkpoints/last.*", folder, 2)
+    head.kill_newest()
+    gate.touch()
     result, errors = finish(process)
     assert "It goes on elsewhere" in errors
     assert result["candidates"] == {"finished": 2}
