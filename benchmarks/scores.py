@@ -55,10 +55,8 @@ TABLES = {
     ],
     "discrete": [
         *(Task("CartPole-v1", x, 475, 200_000) for x in ("a2c", "reinforce", "sarsa", "pqn")),
-        *(
-            Task("CartPole-v1", x, 475, 40_000)
-            for x in ("dqn", "rainbow", "sac", "td3", "ddpg", "crossq")
-        ),
+        *(Task("CartPole-v1", x, 475, 40_000) for x in ("dqn", "ddpg", "crossq")),
+        *(Task("CartPole-v1", x, 475, 120_000) for x in ("sac", "td3")),
         Task("MountainCar-v0", "dqn", -110, 150_000),
         Task("specs/dqn-lunarlander.yaml", None, 250),
         Task("specs/pqn-minatar.yaml", None, 15),

@@ -3,7 +3,8 @@
 import numpy as np
 
 from canter.algorithms import losses
-from canter.algorithms.algorithm import Algorithm, Decision, State
+from canter.algorithms.algorithm import ERRORS, Algorithm, Decision, State
+from canter.algorithms.exploration import Explorer
 from canter.algorithms.off_policy import OffPolicy
 from canter.algorithms.on_policy import OnPolicy, Rows
 from canter.algorithms.optimizer import Optimizer
@@ -21,12 +22,14 @@ from canter.spaces.transition import Replayed, Transition, View
 from canter.spaces.trees import tree_map
 
 __all__ = [
+    "ERRORS",
     "MLP",
     "Action",
     "ActionDistribution",
     "Algorithm",
     "Categorical",
     "Decision",
+    "Explorer",
     "OffPolicy",
     "OnPolicy",
     "Optimizer",

@@ -18,6 +18,7 @@ from canter.spaces.group import SOLO, Group
 from canter.spaces.transition import Replayed, View
 from canter.training.agent import Agent
 from canter.training.fitting import fit
+from canter.transforms.names import parse_transform
 
 KEY = jax.random.key(0)
 OBSERVATIONS, PARAMETERS = spaces.Box(-1, 1, (2,)), spaces.Box(-1, 1, (2,))
@@ -115,6 +116,19 @@ def test_with_dropout_and_batch_norm_actions_repeat_and_a_target_copy_has_the_st
     before, after = state.policy.network.critics, policy.network.critics
     assert_allclose(after.members[0].norms[0].mean[:2], [0.003, 0.002], rtol=1e-4)
     assert eqx.tree_equal(crossq.follow(before, after, 1), after)
+
+
+def test_defaults_give_what_is_beside_an_image_a_layer_and_size_replay_by_raw_bytes():
+    image, dqn, actions = (
+        spaces.Box(0, 255, (200, 200, 2), np.uint8),
+        parse_algorithm("dqn"),
+        spaces.Discrete(2),
+    )
+    alone = fit(dqn, {SOLO: Group(image, actions)}, [parse_transform({"name": "frame_stack"})])
+    assert (alone.network.hidden, alone.replay_size) == ((), 10_000)
+    together = {"camera": Group(image, actions), "arm": Group(OBSERVATIONS, actions)}
+    for groups in (together, {SOLO: Group(spaces.Tuple([image, actions]), actions)}):
+        assert fit(dqn, groups).network.hidden == (256,)
 
 
 def test_a_target_moves_by_tau_only_when_it_is_due():

@@ -59,7 +59,7 @@ def test_a_convolution_and_its_gradients_equal_the_strided_one():
 
     @jax.jit
     def both():
-        layer, x = Convolution(3, 5, 2, KEY, stride=2), jax.random.normal(KEY, (2, 9, 12, 3))
+        layer, x = Convolution(3, 5, 2, KEY, stride=2), jax.random.normal(KEY, (2, 8, 12, 3))
         losses = (
             lambda w, x: jnp.sin(w(x)).sum(),
             lambda w, x: jnp.sin(strided(w, x) + w.bias).sum(),
@@ -68,6 +68,12 @@ def test_a_convolution_and_its_gradients_equal_the_strided_one():
 
     for ours, theirs in zip(*both(), strict=True):
         assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_strided_encoder_sees_every_cell_of_a_grid():
+    space = spaces.Box(0, 1, (23, 32, 1))
+    gradient = jax.jit(jax.grad(lambda grid: Encoder(space, None, KEY)(grid).sum()))
+    assert gradient(np.ones(space.shape, np.float32)).all()
 
 
 def test_a_set_is_read_whatever_its_order_and_padding():
@@ -88,7 +94,7 @@ class Dropping(eqx.Module):
     def __init__(self, space, key):
         self.dropout = eqx.nn.Dropout(0.5)
 
-    def __call__(self, obs, key=None):
+    def __call__(self, obs, *, key):
         return self.dropout(obs + 1, key=key)
 
 

@@ -152,5 +152,21 @@ class Duel(AECEnv):
         return None
 
 
-def first_free_square(obs):
-    return int(np.argmax(obs["action_mask"]))
+class Race(_Parallel):
+    """One step, after which the players get `prizes` in a random order."""
+
+    possible_agents: ClassVar = ["p_0", "p_1", "p_2"]
+
+    def __init__(self, prizes):
+        self.prizes = prizes
+
+    def present(self, t):
+        return [] if t else self.possible_agents
+
+    def pay(self, actions):
+        return dict(zip(actions, self.random.permutation(self.prizes).tolist(), strict=True))
+
+
+def first_free_square(obs, mask):
+    assert (mask == obs["action_mask"]).all()
+    return int(np.argmax(mask))

@@ -6,7 +6,7 @@ import canter
 from canter.training.games import Pool
 from tests.probes import spy_on
 from tests.training import runs
-from tests.training.teams import Duel
+from tests.training.teams import Duel, Race
 
 GAME = "classic/tictactoe-v3"
 
@@ -33,6 +33,18 @@ def test_an_opponents_moves_are_not_learnt_from_and_the_return_is_the_learners()
     evaluation = run.result.evaluation
     assert evaluation.mean_return == -0.75
     assert evaluation.matches == {"player_0 against random": {"wins": 0, "draws": 0, "losses": 4}}
+
+
+def test_a_constant_sum_makes_a_game_and_only_first_place_is_a_win():
+    run = runs.train(
+        runs.small({"id": Race, "kwargs": {"prizes": [3, 2, -3]}}), evaluation={"episodes": 240}
+    )
+    assert run.spec.env.opponent == "pool"
+    assert sum(x["wins"] for x in run.result.evaluation.matches.values()) == pytest.approx(
+        80, abs=22
+    )
+    with pytest.raises(canter.InputError, match=r"can't change env\.opponent"):
+        runs.resume(opponent="random", steps=256)
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +103,7 @@ def test_a_batch_of_games_moves_a_policys_memory_only_on_its_turn(self_played):
         (GAME, {"opponent": "rnadom"}, "env.opponent is pool, random, none"),
         (GAME, {"opponent_agents": ["player_3"]}, "some, not all, of: player_1, player_2"),
         (GAME, {"opponent": "random", "num_envs": 1}, "Raise num_envs"),
+        (GAME, {"algorithm": "mappo"}, r"a central critic needs the environment to have `state"),
         ("CartPole-v1", {"opponent": "random"}, "several agents"),
     ],
 )

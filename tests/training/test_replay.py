@@ -113,6 +113,25 @@ def test_five_reloads_keep_the_rates_of_updates_and_of_target_copies():
     assert copied == [False, True, False, True, False]
 
 
+class Souring(canter.Task):
+    """Pays NaN from its 20th step on."""
+
+    observation_space, action_space = spaces.Box(0, 99, ()), spaces.Discrete(2)
+
+    def reset(self, key):
+        return np.float32(0), np.float32(0)
+
+    def step(self, t, action, key):
+        never = t < 0
+        return t + 1, canter.Outcome(t + 1, jax.numpy.where(t >= 19, np.nan, 1.0), never, never, {})
+
+
+def test_a_nan_from_a_compiled_task_stays_out_of_the_saved_replay():
+    with pytest.raises(canter.EnvError, match="reward is NaN"):
+        train(small(Souring, "dqn", evaluation={"every_steps": 10**6}))
+    assert saved().arrays[f"{ROWS}/reward"].sum() == saved().notes["standing"]["env_steps"] == 64
+
+
 def test_updates_can_wait_until_an_episode_ends():
     settings = {"learn_between_episodes": True, "rollout_steps": None, "warm_up_steps": 0}
     spec = small({"id": Frames, "num_envs": None}, "dqn", steps=11, algorithm=settings)

@@ -17,6 +17,7 @@ from canter.nets.network import Network
 from canter.nets.spaces import Spaces
 from canter.settings import Settings
 from canter.spaces.actions import Action
+from canter.spaces.leaves import leaves
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Tree
 
@@ -25,6 +26,8 @@ Weights = TypeVar("Weights")
 Asynchrony = Literal["step", "rollout", "actors"]
 """Workers learn, and read the shared weights at each step or rollout; or they only act."""
 
+JOINING_LAYERS = (256,)
+"""An image's encoder has a dense layer, but whatever is seen beside the image needs one more."""
 UNMEASURED = -math.inf
 """The value of a metric that an update didn't measure. NaN would set off `--debug`."""
 ERRORS = "errors"
@@ -129,7 +132,10 @@ class Algorithm(Settings, abc.ABC):
         """Return this algorithm with `defaults` wherever it has `None`."""
         usual = self.defaults(spaces, compiled, num_envs)
         unset = {key: value for key, value in usual.items() if getattr(self, key) is None}
-        return self.replace(**unset, network=self.network.over(usual["network"]))
+        network = usual["network"]
+        if not network.hidden and (len(leaves(spaces.observation)) > 1 or self.privileged):
+            network = network.replace(hidden=JOINING_LAYERS)
+        return self.replace(**unset, network=self.network.over(network))
 
     @property
     def privileged(self) -> bool:

@@ -45,7 +45,7 @@ class DQN(QLearning, OffPolicy):
     """Learn the distribution of returns, rather than their mean."""
     atoms: int = Field(51, ge=2, le=1_000)
     """The points of that distribution."""
-    value_limit: float = Field(20.0, gt=0)
+    value_limit: float = Field(200.0, gt=0)
     """The largest return, either way, of a categorical one, in the rewards that are learnt from."""
 
     def head(self) -> ValueHead:

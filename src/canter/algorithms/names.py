@@ -98,6 +98,12 @@ def parse_algorithm(
     return parse_algorithm(_find(name, parts, load).model_validate(settings, context=parts))
 
 
+def parts_of(algorithm: Algorithm, transforms: Sequence[object]) -> list[type]:
+    """Return the classes that it takes to load a policy with these."""
+    found = type(algorithm), algorithm.network.encoder, *map(type, transforms)
+    return [part for part in found if isinstance(part, type)]
+
+
 def _find(name: Any, parts: Sequence[type], load: Callable[[str], Any] | None) -> type[Algorithm]:
     own = (part for part in parts if issubclass(part, Algorithm))
     known = ALGORITHMS | {part.model_fields["name"].default: part for part in own}

@@ -12,11 +12,8 @@ from canter.algorithms.on_policy import PIXEL_NETWORK
 from canter.errors import InputError
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces
-from canter.spaces.leaves import leaves
 
-_MOST_REPLAY_BYTES = 2**29
-_MOST_PIXEL_BYTES = 3 * 10**9
-"""Counted as the policy sees them. Stacked frames take a fraction of that."""
+_MOST_REPLAY_BYTES = 8 * 10**8
 
 
 class OffPolicy(Algorithm):
@@ -44,7 +41,7 @@ class OffPolicy(Algorithm):
     hindsight: int | None = Field(None, ge=1, le=1_000)
     """Replay each episode this many more times, each with a goal that it reached; try 8."""
     burn_in: int = Field(8, ge=0, le=10_000)
-    """With memory, the steps before a sequence that only refresh its stored state."""
+    """With memory, the steps without a loss that refresh a sequence's stored state."""
     learn_between_episodes: bool = False
     """Hold updates until an episode ends, for an environment that runs in real time."""
     tau: float = Field(0.01, gt=0, le=1)
@@ -70,14 +67,12 @@ class OffPolicy(Algorithm):
         if self.learn_between_episodes and self.asynchronous:
             raise InputError("Asynchronous actors never pause, so drop learn_between_episodes.")
         pixels, steps = self.sees_pixels(spaces), max(1, (512 if compiled else 64) // num_envs)
-        size = sum(x.size * min(4, x.space.dtype.itemsize) for x in leaves(spaces.observation))
-        fits = (_MOST_PIXEL_BYTES if pixels else _MOST_REPLAY_BYTES) // size
         return {
             "rollout_steps": 1 if self.learn_between_episodes else steps,
             "minibatch_size": (32 if pixels else 128) * (2 if self.network.memory else 1),
             "updates_per_step": 0.05 if compiled else 0.125 if pixels else 0.25,
             "learning_rate": 2e-4 if pixels else 1e-3,
-            "replay_size": min(1_000_000, fits),
+            "replay_size": min(1_000_000, _MOST_REPLAY_BYTES // spaces.raw_bytes),
             "network": self.NETWORK
             if not pixels or spaces.action.num_parameters
             else PIXEL_NETWORK,

@@ -60,7 +60,9 @@ class OnPolicy(Algorithm):
 
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
         recipe = self.PIXEL_RECIPE if self.sees_pixels(spaces) else self.RECIPE
-        fits = _MOST_FEATURES_IN_A_COLLECTION // count_features(spaces.observation)
+        fits = _MOST_FEATURES_IN_A_COLLECTION // (
+            count_features(spaces.observation) * spaces.agents
+        )
         collection = min(recipe.collection * (2 if compiled else 1), fits)
         length = self.network.sequence_steps or 1
         least = min(16, recipe.collection // 16)

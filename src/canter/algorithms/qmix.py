@@ -4,6 +4,7 @@ It is DQN on the value of a whole group, which is paid the mean of its agents' r
 acts on its own values alone. Unlike the paper's, agents have memory only if the network does.
 """
 
+import dataclasses
 from typing import Any, ClassVar, Literal
 
 from jax import Array
@@ -36,7 +37,9 @@ class QMIX(DQN):
             raise InputError("qmix is for a team of several agents.")
         if self.distribution:
             raise InputError("qmix mixes single values, so leave out `distribution`.")
-        return super().defaults(spaces, compiled, num_envs) | {"minibatch_size": 64}
+        # A row holds the whole team.
+        team = dataclasses.replace(spaces, raw_bytes=spaces.raw_bytes * spaces.agents)
+        return super().defaults(team, compiled, num_envs) | {"minibatch_size": 64}
 
     def plan(self) -> Plan:
         plan = super().plan()

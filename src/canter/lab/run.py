@@ -28,7 +28,7 @@ LIMITS = ("steps", "seconds", "stop_at")
 UNSEEN = ("workers", "cluster", "checkpoint_every_seconds", "tensorboard")
 """They change no weight. `resume=True` may change these and the limits, and nothing else."""
 # What no resume may change, since a checkpoint's arrays depend on it. An algorithm adds its own.
-_FIXED = ("seed", "env.num_envs", "transforms", "normalize_")
+_FIXED = ("seed", "env.num_envs", "env.opponent", "transforms", "normalize_")
 
 
 @dataclass(frozen=True)
@@ -184,6 +184,6 @@ def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
         source = "recorded episodes (a step is an update)"
     name = spec.algorithm.name
     if "algorithm" not in asked.model_fields_set:
-        name += " (the default for these spaces)"
+        name += " (the default)"
     source += f" with {where}" if (where := devices.describe()) else ""
     return f"Training {name} on {source} until {' or '.join(limits)}, in {folder.given}"

@@ -35,9 +35,11 @@ class Convolution(eqx.Module):
 
 
 def blocks(x: Array, side: int) -> Array:
-    """Return `[batch, height, width, side, side, channels]`, without any pixels left over."""
-    batch, height, width = x.shape[0], x.shape[1] // side, x.shape[2] // side
-    x = x[:, : height * side, : width * side].reshape(batch, height, side, width, side, -1)
+    """Return `[batch, height, width, side, side, channels]`. Zeros fill up the last blocks."""
+    rows, columns = -x.shape[1] % side, -x.shape[2] % side
+    if rows or columns:
+        x = jnp.pad(x, ((0, 0), (0, rows), (0, columns), (0, 0)))
+    x = x.reshape(x.shape[0], x.shape[1] // side, side, x.shape[2] // side, side, -1)
     return x.swapaxes(2, 3)
 
 

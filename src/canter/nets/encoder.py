@@ -1,5 +1,6 @@
 """The encoder that follows from an observation space, and the place for a user's own."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -125,7 +126,7 @@ class OwnEncoder(eqx.Module):
             raise InputError(f"network.encoder: every array in {cls.__name__} must hold floats.")
         others, structure = jax.tree.flatten(rest, lambda x: x is None)
         self.rest, self.probe = (structure, tuple(others)), leaves(space)[0]
-        output = jax.eval_shape(eqx.nn.inference_mode(module).__call__, zeros(space))
+        output = jax.eval_shape(_still(module), zeros(space))
         if len(getattr(output, "shape", ())) != 1:
             raise InputError(f"network.encoder: {cls.__name__} must return a vector, not {output}.")
         self.size = output.size
@@ -135,7 +136,17 @@ class OwnEncoder(eqx.Module):
         shape = at(obs, self.probe.path).shape
         batch = shape[: len(shape) - len(self.probe.shape)]
         rows = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(batch) :]), obs)
-        if key is None or "key" not in inspect.signature(module.__call__).parameters:
-            return jax.vmap(eqx.nn.inference_mode(module))(rows).reshape(*batch, self.size)
+        if key is None or not _takes_key(module):
+            return jax.vmap(_still(module))(rows).reshape(*batch, self.size)
         keys = jax.random.split(key, len(at(rows, self.probe.path)))
         return jax.vmap(lambda x, key: module(x, key=key))(rows, keys).reshape(*batch, self.size)
+
+
+def _takes_key(module: Any) -> bool:
+    return "key" in inspect.signature(module.__call__).parameters
+
+
+def _still(module: Any) -> Any:
+    return functools.partial(
+        eqx.nn.inference_mode(module), **{"key": None} if _takes_key(module) else {}
+    )

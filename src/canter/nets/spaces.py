@@ -20,6 +20,8 @@ class Spaces:
     privileged: int = 0
     """The length of the vector that only critics see."""
     agents: int = 1
+    raw_bytes: int = 1
+    """What replay holds of one view."""
 
     @property
     def options(self) -> Options:

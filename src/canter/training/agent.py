@@ -16,6 +16,7 @@ from canter.replay.buffer import ReplayBuffer
 from canter.replay.joint import Joint, joint
 from canter.spaces.actions import Action, ActionCodec, infer_parameter_mask
 from canter.spaces.group import Group
+from canter.spaces.leaves import leaves
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.training.central import standardized
@@ -81,7 +82,11 @@ class Agent:
         declared = group.parameter_mask if same else None
         self.parameter_mask = algorithm.parameter_mask or infer_parameter_mask(actions) or declared
         codec = ActionCodec(actions, self.parameter_mask)
-        self.spaces = Spaces(self.chain.observation_space, codec, privileged, len(group.agents))
+        raw = leaves(group.observation_space)
+        raw_bytes = sum(x.size * min(4, x.space.dtype.itemsize) for x in raw) + 4 * privileged
+        self.spaces = Spaces(
+            self.chain.observation_space, codec, privileged, len(group.agents), raw_bytes
+        )
         self.optimizer = Optimizer()
 
     def init(self, numbers: Array, key: Array) -> AgentState:

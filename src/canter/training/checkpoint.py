@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from canter.envs.contract import Snapshot
 from canter.errors import InputError
@@ -19,12 +18,12 @@ from canter.spaces.trees import Tree
 FORMAT = 1
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, *content: bytes | memoryview) -> None:
     """Replace `path`, so that a kill or a full disk leaves the old file."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -36,7 +35,17 @@ def save(path: Path, snapshot: Snapshot) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in snapshot.arrays.items()}
     notes = json.dumps(snapshot.notes)
     metadata = {"format": str(FORMAT), "notes": notes, "checksum": _checksum(notes, arrays)}
-    write_whole(path, safetensors.numpy.save(arrays, metadata))
+    # The library's writers copy a whole replay twice, or leave their own file behind when killed.
+    header: dict[str, Any] = {"__metadata__": metadata}
+    names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0
+    for name in names:
+        array, start = arrays[name], end
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        end += array.nbytes
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    write_whole(path, len(text).to_bytes(8, "little"), text, *(_bytes(arrays[x]) for x in names))
 
 
 def load(path: Path) -> Snapshot:
@@ -98,8 +107,12 @@ def _plain(x: Any) -> Any:
     return jax.random.key_data(x) if _is_key(x) else x
 
 
+def _bytes(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
 def _checksum(notes: str, arrays: Mapping[str, np.ndarray]) -> str:
     checksum = zlib.crc32(notes.encode())
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+        checksum = zlib.crc32(_bytes(arrays[name]), checksum)
     return f"{checksum:08x}"

@@ -115,6 +115,10 @@ class CompiledCollector(Collector):
             split(carry, 0),
             keys[1:],
         )
+        faults = self._batch.faults(rollout)
+        if replays:
+            # The error that follows still saves replay, so this rollout must stay out of it.
+            rollout = rollout._replace(acted=rollout.acted & ~faults.any())
         lesson, replays, memory = team.update(
             keys[0],
             numbers,
@@ -125,7 +129,7 @@ class CompiledCollector(Collector):
             {self._batch.name: rollout},
             progress,
         )
-        report = _ended(rollout), tallies, self._batch.faults(rollout)
+        report = _ended(rollout), tallies, faults
         return lesson, replays, (copies, memory), report
 
 

@@ -111,7 +111,11 @@ class Contest(Envs):
             return episode
         own = {agent: x for agent, x in returns.items() if agent in table.agents}
         ours = statistics.fmean(own.values() or [0])
-        theirs = statistics.fmean([x for agent, x in returns.items() if agent not in own] or [0])
+        others = (
+            [returns[agent] for agent in side if agent in returns and agent not in own]
+            for side in sides_of(self.groups).values()
+        )
+        theirs = max((statistics.fmean(side) for side in others if side), default=0)
         match = f"{table.side} against {table.opponent.name}", int(np.sign(ours - theirs))
         return episode._replace(total_reward=ours, returns=own, match=match)
 

@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 
-from canter.algorithms.algorithm import Algorithm
+from canter.algorithms.algorithm import JOINING_LAYERS, Algorithm
 from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.algorithms.offline import Offline
 from canter.errors import InputError
 from canter.nets.features import count_features
 from canter.spaces.group import Group
 from canter.training.agent import Agent
+from canter.training.central import count_privileged
 from canter.transforms.transform import Transform
 
 
@@ -46,7 +47,8 @@ def _fit(
     compiled: bool,
     num_envs: int,
 ) -> Algorithm:
-    agents = [Agent(group, algorithm, transforms) for group in groups.values()]
+    privileged = count_privileged(groups) if algorithm.privileged else 0
+    agents = [Agent(group, algorithm, transforms, privileged) for group in groups.values()]
     # Each group may refuse, and the one that sees most has the last word on the defaults.
     for agent in sorted(agents, key=lambda agent: count_features(agent.spaces.observation)):
         resolved = algorithm.resolve(agent.spaces, compiled, num_envs)
@@ -54,4 +56,13 @@ def _fit(
             agent.chain.history()
     if replay and replay.joint and (len(groups) > 1 or agent.group.turn_based):
         raise InputError(f"{algorithm.name} needs one group of alike agents, which act at once.")
-    return resolved.replace(parameter_mask=agent.parameter_mask) if len(agents) == 1 else resolved
+    if privileged and agent.group.turn_based and agent.group.privileged_space is None:
+        raise InputError(
+            "With turns, only the mover is observed, so a central critic needs the environment to "
+            "have `state()`. Add that, or leave out central_critic."
+        )
+    if len(agents) == 1:
+        return resolved.replace(parameter_mask=agent.parameter_mask)
+    if algorithm.network.hidden is None and not resolved.network.hidden:
+        return resolved.replace(network=resolved.network.replace(hidden=JOINING_LAYERS))
+    return resolved

@@ -29,18 +29,25 @@ _PROBE_EPISODES, _PROBE_STEPS = 32, 2_000
 
 
 def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:
-    """Say whether, in random play, every episode's returns add up to 0 and some aren't 0."""
+    """Say whether, in random play, the episodes that someone wins all pay the same in total.
+
+    Unless that total is 0, the winner must vary too, or it may just be that some agents earn more.
+    """
     envs.reset(seed)
-    random, paid, episodes = np.random.default_rng(seed), False, 0
+    random, episodes = np.random.default_rng(seed), 0
+    totals, winners = list[float](), set[str]()
     for _ in range(_PROBE_STEPS):
         for episode in envs.step(RandomOpponent().act(envs, {}, random)):
-            returns = list((episode.returns or {}).values())
-            if abs(math.fsum(returns)) > 1e-5 * math.fsum(map(abs, returns)):
-                return False
-            paid, episodes = paid or any(returns), episodes + 1
-        if paid and episodes >= _PROBE_EPISODES:
+            returns, episodes = episode.returns or {}, episodes + 1
+            total, slack = math.fsum(returns.values()), 1e-5 * math.fsum(map(abs, returns.values()))
+            if len(set(returns.values())) > 1:
+                totals.append(total if abs(total) > slack else 0)
+                winners.add(max(returns, key=returns.__getitem__))
+                if abs(total - totals[0]) > slack:
+                    return False
+        if len(totals) >= _PROBE_EPISODES or episodes >= 4 * _PROBE_EPISODES:
             break
-    return paid
+    return bool(totals) and (totals[0] == 0 or len(winners) > 1)
 
 
 class Pool:
@@ -90,7 +97,7 @@ class Game:
         if callable(kind):
             return ScriptedOpponent(kind)
         if Path(str(kind)).is_dir():
-            team, best = read_policy(RunFolder(str(kind)).checkpoint("best"), ())
+            team, best = read_policy(RunFolder(str(kind)).checkpoint("best"), self.team.parts())
             require_same_spaces(team.groups, self.team.groups, "The opponent's environment")
             return FrozenOpponent("frozen", team, best.weights, best.sample, num_envs)
         if ":" not in str(kind):

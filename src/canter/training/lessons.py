@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from canter.algorithms.algorithm import ERRORS, UNMEASURED, Algorithm, Metrics, State
+from canter.errors import InputError
 from canter.replay.buffer import ReplayBuffer, See, Store
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree
@@ -87,6 +88,8 @@ def learn_from_replay(
         rows, places = buffer.sample(store, sample_key, size, algorithm.gamma, importance, see, pay)
         state, metrics = learn(state, rows, learn_key)
         if buffer.prioritized:
+            if ERRORS not in metrics:
+                raise InputError("To be prioritized, `learn` must give each row's `parts.ERRORS`.")
             errors = jnp.where(rows.counts, metrics[ERRORS], 0)
             store = buffer.prioritize(store, places, errors, exponent)
         return state, store, {name: x for name, x in metrics.items() if name != ERRORS}

@@ -1,6 +1,7 @@
 """Those who play the agents that aren't learning."""
 
 import abc
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -40,12 +41,12 @@ class RandomOpponent(Opponent):
 
 
 class ScriptedOpponent(Opponent):
-    """A user's function from one raw observation to an action."""
+    """A user's function from one raw observation, and `mask` and `agent` if it takes them."""
 
     name = "scripted"
 
-    def __init__(self, script: Callable[[Any], Any]) -> None:
-        self._script = script
+    def __init__(self, script: Callable[..., Any]) -> None:
+        self._script, self._takes = script, inspect.signature(script).parameters
 
     def act(self, envs: Envs, seats: Seats, random: np.random.Generator) -> dict[str, Tree]:
         actions = {}
@@ -53,7 +54,9 @@ class ScriptedOpponent(Opponent):
             frame, space = envs.frames[name], group.action_space
             actions[name] = zeros(space, frame.turn.shape)
             for seat in zip(*np.nonzero(seats[name] & frame.turn), strict=True):
-                action = self._script(tree_map(lambda x, seat=seat: x[seat].copy(), frame.view.obs))
+                obs, mask = tree_map(lambda x, seat=seat: x[seat].copy(), frame.view[:2])
+                known = {"mask": mask, "agent": group.agents[seat[1]]}
+                action = self._script(obs, **{k: x for k, x in known.items() if k in self._takes})
                 try:
                     for leaf in leaves(space):
                         at(actions[name], leaf.path)[seat] = at(action, leaf.path)

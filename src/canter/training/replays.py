@@ -1,6 +1,8 @@
 """Each group's replay: its size, its making, and its place in a checkpoint."""
 
+import functools
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -28,10 +30,10 @@ def make_replays(team: Team, num_envs: int) -> Replays:
 
     traced = jax.jit(make).trace()
     size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(traced.out_info))
-    if size > (free := _free_bytes()):
+    if 2 * size > (free := _free_bytes()):
         raise InputError(
-            f"Replay would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. "
-            "Lower algorithm.replay_size."
+            f"Replay would take {size / 1e9:,.1f} GB, and twice that to resume, but "
+            f"{free / 1e9:,.1f} GB of memory is free. Lower algorithm.replay_size."
         )
     return traced.lower().compile()()
 
@@ -48,14 +50,23 @@ def pack_replays(replays: Replays) -> dict[str, np.ndarray]:
 
 
 def unpack_replays(empty: Replays, arrays: Mapping[str, np.ndarray]) -> Replays:
-    """Return what `pack_replays` was given."""
-    shapes, whole = jax.eval_shape(lambda: {"replay": empty}), dict[str, np.ndarray]()
-    for name, blank in checkpoint.flatten({"replay": empty}).items():
-        saved = arrays.get(name)
-        if saved is not None and "/rows/" in name and len(saved) < len(blank):
-            saved = np.concatenate([saved, blank[len(saved) :]])
-        whole |= {} if saved is None else {name: saved}
-    return checkpoint.unflatten(shapes, whole)["replay"]
+    """Return what `pack_replays` was given, written into `empty` in place."""
+
+    def as_saved(path: Any, blank: Any) -> Any:
+        name = "replay/" + jax.tree_util.keystr(path, simple=True, separator="/")
+        if "/rows/" not in name or name not in arrays:
+            return blank
+        return jax.ShapeDtypeStruct(
+            (min(len(arrays[name]), len(blank)), *blank.shape[1:]), blank.dtype
+        )
+
+    def fill(blank: jax.Array, part: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_update_slice(blank, part, (0,) * blank.ndim)
+
+    if not empty:
+        return empty
+    saved = checkpoint.unflatten({"replay": jax.tree.map_with_path(as_saved, empty)}, arrays)
+    return jax.jit(functools.partial(jax.tree.map, fill), donate_argnums=0)(empty, saved["replay"])
 
 
 def _free_bytes() -> int:

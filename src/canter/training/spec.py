@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from canter.algorithms.algorithm import Algorithm
-from canter.algorithms.names import DEFAULT, parse_algorithm
+from canter.algorithms.names import DEFAULT, parse_algorithm, parts_of
 from canter.envs.naming import load_name
 from canter.envs.spec import EnvSpec
 from canter.settings import Settings
@@ -100,9 +100,7 @@ class Spec(Settings):
     """Whether the metrics are written for TensorBoard too, in the run's `tensorboard` folder."""
 
     def parts(self) -> list[type]:
-        """Return the classes that loading this run's policy takes."""
-        found = type(self.algorithm), self.algorithm.network.encoder, *map(type, self.transforms)
-        return [part for part in found if isinstance(part, type)]
+        return parts_of(self.algorithm, self.transforms)
 
     def all_transforms(self) -> list[Transform]:
         """Return `transforms`, then the normalisers that are on and not among them already."""

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from canter.algorithms.algorithm import Algorithm, Metrics
+from canter.algorithms.names import parts_of
 from canter.envs.contract import Envs
 from canter.nets.features import count_features
 from canter.spaces.group import SOLO, Group
@@ -54,6 +55,9 @@ class Team:
 
     def init(self, seed: np.random.SeedSequence) -> TeamState:
         return jax.jit(self._init)(self.numbers, draw_keys(seed, 1)[0])
+
+    def parts(self) -> list[type]:
+        return parts_of(self.algorithm, self.transforms)
 
     def shapes(self) -> TeamState:
         """Return what `init` would, as shapes alone."""
