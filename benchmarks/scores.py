@@ -67,12 +67,12 @@ TABLES = {
         Task("Pendulum-v1", "crossq", -170, 60_000),
         *(Task("Pendulum-v1", x, -170) for x in ("a2c", "reinforce")),
         Task("specs/sac-mountaincar.yaml", None, 90),
-        Task("LunarLanderContinuous-v3", "sac", 250, 150_000),
+        Task("specs/sac-lunarlander.yaml", None, 250),
         Task("specs/sac-halfcheetah.yaml", None, 5_000, episodes=10),
     ],
     "hybrid": [
         Task("canter/Moving-v0", "mpdqn", 1.8, episodes=1_000),
-        Task("specs/ppo-sliding.yaml", None, 1.8, episodes=1_000),
+        Task("canter/Sliding-v0", "sac", 1.8, episodes=1_000),
     ],
     "comparison": [
         *hybrid("Moving", 1.8, 800_000),
