@@ -21,8 +21,9 @@ from canter.spaces.transition import Transition
 class IMPALA(PolicyGradient):
     """Actors that don't wait for updates, and V-trace to make up for it. It scales to a cluster."""
 
-    USUAL: ClassVar = {"entropy_weight": 1e-4}
-    RECIPE = Recipe(512, 4, 1, 2e-3)
+    # The plain loss has no limit on a step. With four updates a collection at twice this rate, the
+    # lag made a policy collapse.
+    RECIPE = Recipe(256, 1, 1, 1e-3)
     PIXEL_RECIPE = Recipe(320, 1, 1, 5e-4, PIXEL_NETWORK)
     METRICS: ClassVar = PPO.METRICS | {
         "policy_lag": "How many updates old the actors' weights were, when the learner used their "
