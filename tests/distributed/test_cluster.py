@@ -25,7 +25,7 @@ from wage import WAGE
 class Far(Cued):
     def __init__(self, index, what=None, gate=None):
         super().__init__(index, what)
-        self.gate = gate if index < 4 else None
+        self.gate = gate if index % 8 < 4 else None  # Each run evaluates on four more.
 
     def step(self, action):
         if self.gate and self.age == 40:
