@@ -65,14 +65,14 @@ TABLES = {
         *(Task("Pendulum-v1", x, -170, 20_000) for x in ("sac", "tqc", "td3", "ddpg")),
         Task("Pendulum-v1", "droq", -170, 4_000),
         Task("Pendulum-v1", "crossq", -170, 60_000),
-        *(Task("Pendulum-v1", x, -170) for x in ("a2c", "reinforce")),
+        *(Task(f"specs/{x}-pendulum.yaml", None, -170) for x in ("a2c", "reinforce")),
         Task("specs/sac-mountaincar.yaml", None, 90),
         Task("specs/sac-lunarlander.yaml", None, 250),
         Task("specs/sac-halfcheetah.yaml", None, 5_000, episodes=10),
     ],
     "hybrid": [
         Task("canter/Moving-v0", "mpdqn", 1.8, episodes=1_000),
-        Task("canter/Sliding-v0", "sac", 1.8, episodes=1_000),
+        Task("specs/sac-sliding.yaml", None, 1.8, episodes=1_000),
     ],
     "comparison": [
         *hybrid("Moving", 1.8, 800_000),
@@ -85,12 +85,6 @@ TABLES = {
         Task("specs/dqn-blind-cartpole.yaml", None, 475),
         Task("benchmarks/blind.py:cartpole", "ppo", None, 200_000),
         Task("benchmarks/blind.py:cartpole", "dqn", None, 60_000),
-    ],
-    "agents": [
-        Task("specs/mappo-spread.yaml", None, -14),
-        Task("specs/qmix-spread.yaml", None, -18),
-        Task("specs/maddpg-spread.yaml", None, -18),
-        Task("specs/mappo-speaker.yaml", None, -15),
     ],
 }
 
