@@ -18,5 +18,5 @@ algorithm:
   gae_lambda: 0.9
   entropy_weight: 0.01
 workers: 2
-steps: 1.5e6
-evaluation: {episodes: 30}
+steps: 9e5
+schedule_steps: 1.5e6
