@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import Literal
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ import pytest
 import canter
 from canter.exporting import operators, verify
 from canter.exporting.runtime import open_session
+from canter.training.spec_file import merge, read_spec, to_yaml
 from tests.cli.conftest import canter as command  # noqa: F401
 from tests.exporting.runs import untrained, world
 from tests.exporting.worlds import World
@@ -28,6 +30,10 @@ class Encoder(eqx.Module):
 
     def __call__(self, obs):
         return self.linear(obs)
+
+
+class Mine(canter.PPO):
+    name: Literal["mine"] = "mine"
 
 
 class Sorting(Encoder):
@@ -116,6 +122,29 @@ def test_a_users_own_parts_are_exported_and_memory_starts_as_zeros():
         np.testing.assert_allclose(found["action"], policy.act(OBS), atol=1e-5, strict=True)
         memory = {name: found[f"next_{name}"] for name in memory}
         assert memory["memory.fading"] == left
+
+
+def test_an_algorithm_and_an_encoder_that_the_spec_names_need_no_parts():
+    run = untrained("run", world("plain"), Mine(network={"encoder": Encoder}))
+    assert canter.export(run, "policy.onnx")[0].decisions == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "env"), [("mixed", {"id": None, "kwargs": {}}), ("sets", {"replay_actions": False})]
+)
+def test_views_are_made_up_where_no_environment_may_be_stepped(name, env, monkeypatch):
+    spec, seen, step = untrained("run", world(name)) / "spec.yaml", [], verify.Check.step
+    spec.write_bytes(to_yaml(merge(read_spec(spec), {"env": env})))
+
+    def watched(check, bits):
+        seen.append(check._frame.view.mask.tobytes())
+        return step(check, bits)
+
+    monkeypatch.setattr(verify.Check, "step", watched)
+    monkeypatch.setattr(World, "__init__", lambda *_, **__: pytest.fail("it was built"))
+    (file,) = canter.export("run", "policy.onnx")
+    assert (file.decisions, file.ties) == (30, 0)
+    assert len(set(seen)) > 10
 
 
 def test_several_groups_give_a_file_each():

@@ -127,6 +127,7 @@ def test_a_killed_search_leaves_no_process_repeats_no_work_and_prunes():
         ({"algorithm.gamma": {"choice": []}}, "a list of values"),
         ({"env.kwargs.pay": {"choice": [print]}}, "only finite numbers"),
         ({"seed": {"int": [0, 9]}}, "can't be searched"),
+        ({"evaluation.max_episode_steps": {"int": [1, 9]}}, "can't be searched"),
     ],
 )
 def test_a_wrong_space_is_refused_before_anything_is_written(space, message):

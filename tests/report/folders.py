@@ -31,19 +31,19 @@ def run(path, returns, finished=True, metrics=(), **spec):
     return path
 
 
-def trial(path, curves, failures=(), **spec):
+def trial(path, curves, failures=(), state="failed", **spec):
     """A curve of `None` is a seed that hasn't begun. `failures` has errors by seed."""
     path, failures = start(path, spec), dict(failures)
     for seed, returns in enumerate(curves):
         if returns is not None:
             run(seed_folder(path, seed), returns, seed not in failures, **spec, seed=seed)
-    failed = {str(seed): {"state": "failed", "error": error} for seed, error in failures.items()}
+    failed = {str(seed): {"state": state, "error": error} for seed, error in failures.items()}
     notes = {"seeds": [*range(len(curves))], "random_return": 0.0, "failures": failed}
     (path / TRIAL_FILE).write_text(json.dumps(notes))
     return path
 
 
-def search(path, candidates, **spec):
+def search(path, candidates, winner=None, **spec):
     """`candidates` are pairs of parameters and a score, or a state in place of the score."""
     path, listed = start(path, spec), []
     for number, (parameters, score) in enumerate(candidates):
@@ -53,7 +53,8 @@ def search(path, candidates, **spec):
         listed.append({"number": number, "parameters": parameters} | ended)
         if "score" in ended:
             trial(path / f"candidate-{number}", [[0, score]], **spec)
-    (path / SEARCH_FILE).write_text(json.dumps({"candidates": listed, "seconds": 1.0}))
+    notes = {"candidates": listed, "seconds": 1.0, "winner": winner}
+    (path / SEARCH_FILE).write_text(json.dumps(notes))
     return path
 
 

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,55 @@ def test_only_trials_with_the_same_task_are_set_against_each_other(minimize, cha
     assert (headings, first) == (["Name", "a", "b"], ["a", "-", chance])
 
 
+def test_a_seed_that_diverged_loses_and_other_problems_are_kept_apart():
+    shaky = trial("shaky", [[9], None, None, None], dict.fromkeys([1, 2, 3], "NaN"), "diverged")
+    lost = trial("lost", [None, None], dict.fromkeys([0, 1], "NaN"), "diverged")
+    fixed = {"env": {"kwargs": {"pay": 2}}, "evaluation": {"env": {"kwargs": {"pay": 1}}}}
+    others = [
+        trial("richer", [[1], [2]], env={"kwargs": {"pay": 2}}),
+        trial("fixed", [[1], [2]], **fixed),
+        *(trial(x, [[1], [2]], env={"opponent": "pool"}) for x in "ab"),
+        *(trial(x, [[1], [2]], env="<Python object: <lambda>>") for x in "cd"),
+    ]
+    section = tables.comparison(read_entries([shaky, trial("steady", [[1], [2]]), lost, *others]))
+    assert cells(section, -1)[1] == ["shaky", "-", "25%", "62%"]
+    assert text(section).count("Which beats which") == 1
+    assert "past selves: a, b." in text(section) and "from another: c, d." in text(section)
+
+
+def test_a_run_with_no_environment_is_named_and_counted():
+    result = run("a", [1], env={"id": None}) / "result.json"
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"evaluation": None}))
+    shown = dict(zip(*cells(tables.results(read_entries(["a"]))), strict=True))
+    assert (shown["Environment"], shown["Seeds"]) == ("recorded episodes", "1")
+
+
+@pytest.mark.parametrize(
+    ("winner", "ended", "shown"),
+    [
+        (0, False, ("9", "unfinished")),
+        (1, False, ("7", "unfinished")),
+        (1, True, ("7", "finished")),
+    ],
+)
+def test_an_extended_search_is_unfinished_and_drops_a_beaten_winner(winner, ended, shown):
+    folder = search("s", [({"rate": 1}, 5.0), ({"rate": 2}, 9.0)], winner)
+    trial(folder / "winner", [[6], [8]])
+    if ended:
+        (folder / "result.json").write_text("{}")
+    row = cells(tables.results(read_entries([folder])))[1]
+    assert (row[1], row[-1]) == shown
+
+
+def test_candidates_with_no_training_episodes_are_drawn_by_their_evaluations():
+    folder, row = search("s", [({"rate": 1}, 5.0)]), {"env_steps": 1, "seconds": 1}
+    metrics = folder / "candidate-0/seed-0/metrics.jsonl"
+    metrics.write_text(json.dumps(row | {"evaluation/score": 5}) + "\n")
+    (entry,) = read_entries([folder])
+    _, drawn = figures(search_section(entry, entry.folder))["The candidates' evaluation score"]
+    assert drawn["series"][0]["steps"]["y"] == [5]
+
+
 def test_only_the_settings_that_differ_are_shown():
     folders = [run(x, [1], algorithm={"clip": y, "epochs": 3}) for x, y in (("a", 0.1), ("b", 0.2))]
     shown = cells(tables.settings(read_entries(folders)))
@@ -117,7 +167,7 @@ def test_parameters_with_no_effect_are_seldom_said_to_be_beyond_chance():
 
 
 def test_a_search_is_scored_by_its_winner_on_new_seeds():
-    folder = search("s", [({"rate": 1}, 5.0), ({"rate": 2}, 9.0), ({"rate": 3}, "pruned")])
+    folder = search("s", [({"rate": 1}, 5.0), ({"rate": 2}, 9.0), ({"rate": 3}, "pruned")], 1)
     (entry,) = read_entries([folder])
     assert "best candidate so far" in text(tables.results([entry]))
     assert cells(search_section(entry, entry.folder))[1] == ["1 ★", "9", "finished", "2"]

@@ -123,6 +123,21 @@ def test_choosing_confirming_and_measuring_each_have_their_own_episodes():
     assert len(set(match.player.streams) - set(chosen_on)) == 100 // Script.width
 
 
+@pytest.mark.parametrize(("algorithm", "sample"), [("bc", True), ("ppo", False)])
+@pytest.mark.parametrize("judge", [Referee.review, Referee.play_off])
+def test_only_a_run_on_a_data_set_tries_sampling_with_no_training_episodes(
+    judge, algorithm, sample
+):
+    class Corridor(Script):
+        def wave(self, weights, sample, *rest):
+            return super().wave(scores(-12 if sample else -100), sample, *rest)
+
+    spec = Spec.parse({"env": "-", "algorithm": algorithm, "schedule_steps": 1000})
+    referee = Referee(spec, Corridor(), Standing(), lambda: False)
+    judge(referee, None)
+    assert referee.best.sample is sample
+
+
 def test_a_misspelt_metric_is_refused_with_the_nearest_name():
     with pytest.raises(InputError, match="Did you mean 'profit'"):
         Match(metric="proft").review(scores(1))

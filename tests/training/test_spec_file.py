@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from canter.envs.spec import EnvSpec
 from canter.errors import InputError
-from canter.request import spec_values
-from canter.training.spec_file import differences, merge, nest, read_spec, to_yaml
+from canter.request import Request, spec_values
+from canter.training.spec_file import differences, merge, nest, read_spec, to_values, to_yaml
 
 VALUES = {"env": {"id": "Café-v0"}, "algorithm": {"name": "ppo", "clip": 0.001}, "steps": 1e6}
 YAML = "# A comment.\nenv: Café-v0\nalgorithm:\n  name: ppo\n  clip: 1e-3\nsteps: 1e6\n"
@@ -74,3 +75,26 @@ def test_a_change_keeps_the_rest_of_its_section_and_leaves_the_original():
     }
     assert differences(base, changed) == ["env.id", "algorithm.network.activation"]
     assert json.dumps(base) == before
+
+
+def test_every_setting_of_an_environment_survives_the_file():
+    env = {
+        "id": "Made-v0",
+        "kwargs": {"sizes": [1, 2]},
+        "num_envs": 2,
+        "episode_ends": "group",
+        "groups": {"team": ["a", 1]},
+        "opponent": "random",
+        "opponent_agents": ["a"],
+        "atari": {"size": 42},
+        "wrappers": [{"name": "ClipReward", "kwargs": {"max_reward": 1}}],
+        "reset_options": {"level": 1},
+        "drop_observations": ["mission"],
+        "replay_actions": False,
+    }
+    env |= dict.fromkeys(["frame_skip", "time_limit", "max_items", "timeout_seconds"], 3)
+    env |= dict.fromkeys(["restart", "process_per_copy"], True)
+    assert env.keys() == EnvSpec.model_fields.keys()
+    spec = Request.of({"env": env, "evaluation": {"env": env}}, {}).spec
+    again = Request.of(read(to_yaml(to_values(spec))), {}).spec
+    assert (again.env, again.evaluation.env) == (spec.env, spec.env)

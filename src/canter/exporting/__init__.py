@@ -54,6 +54,7 @@ def export(
     """
     require_extra("onnx", "onnx")
     require_extra("onnxruntime", "onnx")
+    from canter.exporting.made_up import MadeUp
     from canter.exporting.model import Model
     from canter.exporting.verify import verify
 
@@ -71,11 +72,17 @@ def export(
         for name, agent in team.agents.items()
     }
 
-    place = evaluation_place(request.spec, request.env, request.evaluation_env)
-    seed, copies = spawn(request.spec.seed, Stream.EVALUATION), place.source.num_envs or 1
-    with build_envs(place.source, place.spec, copies, seed, workers=0) as envs:
-        require_same_spaces(team.groups, envs.groups, "The environment")
-        checks = verify(models, envs, seed)
+    spec, place = request.spec, None
+    seed = spawn(spec.seed, Stream.EVALUATION)
+    if spec.env.id or request.env is not None:
+        place = evaluation_place(spec, request.env, request.evaluation_env)
+    if place and place.spec.replay_actions:
+        copies = place.source.num_envs or 1
+        with build_envs(place.source, place.spec, copies, seed, workers=0) as envs:
+            require_same_spaces(team.groups, envs.groups, "The environment")
+            checks = verify(models, envs, seed)
+    else:
+        checks = verify(models, MadeUp(models), seed)
 
     files = []
     for file, model, check in zip(paths, models.values(), checks, strict=True):
@@ -91,12 +98,17 @@ def export(
 
 
 def _request(folder: RunFolder, env: Any, parts: Sequence[type]) -> Request:
-    """The checkpoint has the algorithm, so classes that the spec can't name need only `parts`."""
+    """The checkpoint has the policy's settings, so what the spec can't name needs only `parts`."""
     stored = folder.read_spec()
     values = {key: stored[key] for key in stored.keys() & {"env", "evaluation", "seed"}}
-    transforms = stored.get("transforms", ())
-    values["transforms"] = [x for x in transforms if not any(is_stand_in(y) for _, y in walk(x))]
+    values["transforms"] = list(filter(_is_named, stored.get("transforms", ())))
+    if _is_named(stored["algorithm"]):
+        values["algorithm"] = stored["algorithm"]
     return Request.of(values, {} if env is None else {"env": env}, parts)
+
+
+def _is_named(values: Any) -> bool:
+    return not any(is_stand_in(value) for _, value in walk(values))
 
 
 def _paths(target: Path, groups: list[str]) -> list[Path]:

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from canter.envs.contract import Envs, Frame
 from canter.errors import ExportError
+from canter.exporting.made_up import MadeUp
 from canter.exporting.model import Model, following
 from canter.exporting.noise import NOISE
 from canter.exporting.runtime import open_session
@@ -27,7 +28,9 @@ _BATCH_STEPS = 7
 Tensors = dict[str, np.ndarray]
 
 
-def verify(models: Mapping[str, Model], envs: Envs, seed: np.random.SeedSequence) -> list["Check"]:
+def verify(
+    models: Mapping[str, Model], envs: Envs | MadeUp, seed: np.random.SeedSequence
+) -> list["Check"]:
     """Return each group's check, or raise an `ExportError` if a model differs from its policy."""
     checks = {name: Check(model, envs.frames[name]) for name, model in models.items()}
     envs.reset(seed)

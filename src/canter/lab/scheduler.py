@@ -112,9 +112,13 @@ class Scheduler:
     def running(self) -> list[Job]:
         return list(self._running.values())
 
-    def try_out(self, request: Request, play: bool = True) -> float | None:
+    def try_out(self, request: Request) -> float | None:
         """Refuse bad input before anything is written, and return a random policy's return."""
-        future = self.pool.submit(functools.partial(try_out, request, play))
+        return self.ask(functools.partial(try_out, request, True))
+
+    def ask(self, question: Callable[[], Any]) -> Any:
+        """Return the answer to a question that builds an environment, from where seeds run."""
+        future = self.pool.submit(question)
         while not wait([future], _POLL_SECONDS).done and not self.interrupted:
             pass
         if self.interrupted:

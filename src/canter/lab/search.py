@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import statistics
 import time
 from dataclasses import dataclass, field
@@ -9,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from canter.errors import InputError, describe
-from canter.lab import stored
+from canter.lab import stored, yardstick
 from canter.lab.loggers import TensorBoard
 from canter.lab.run import UNSEEN, Options, refuse_another
 from canter.lab.sampling import Sampler
 from canter.lab.scheduler import Job, Scheduler
-from canter.lab.seed import named
+from canter.lab.seed import meets_its_pool, named
 from canter.lab.stored import Candidate
 from canter.lab.trial import Roster, Trial, state_of, summary_of
 from canter.request import Request
@@ -34,7 +35,6 @@ from canter.training.spec_file import (
 
 _CHANGEABLE = ("search.trials", "search.seconds", "search.prune", "jobs", *UNSEEN)
 _SEEDS = 2
-_STAGES = (0.25, 0.5, 0.75)
 _FAILURES_TO_GIVE_UP = 8
 _SAVE_SECONDS = 5.0
 
@@ -81,7 +81,9 @@ def run_search(request: Request, folder: RunFolder | None, options: Options) -> 
     _require_own(folder, values)
     with contextlib.ExitStack() as stack:
         scheduler = stack.enter_context(Scheduler.open(example, most, options))
-        scheduler.try_out(example, play=False)
+        if scheduler.ask(functools.partial(meets_its_pool, example)):
+            request = yardstick.against_random(request)
+            scheduler.display.say("This is self-play, so a random player judges the candidates.")
         stack.enter_context(folder.locked())
         _require_own(folder, values)
         scheduler.display.say(
@@ -200,6 +202,7 @@ class _Searcher:
             try:
                 request = self._request.changed(candidate.parameters)
                 request = request.replace(search=None, seeds=self._seeds)
+                request = yardstick.with_evaluations(request, self._rules)
                 roster = Roster(request, self._folder.inside(candidate.folder), None)
             except Exception as error:  # Values that are fine alone may not go together.
                 self._settle(candidate, state_of(error), error=error)
@@ -225,10 +228,10 @@ class _Searcher:
     def _report(self, candidate: Candidate, jobs: list[Job]) -> bool:
         """Note a score for each new stage that all of its running seeds have passed."""
         begun, known = [job for job in jobs if job.rows], len(candidate.reports)
-        for end in _STAGES[known:]:
+        for end in yardstick.STAGES[known:]:
             if not begun or min(job.fraction() for job in begun) < end:
                 break
-            scores = [x for job in begun if (x := _stage_score(job, end)) is not None]
+            scores = [x for job in begun if (x := yardstick.stage_score(job, end)) is not None]
             candidate.reports.append(statistics.fmean(scores) if scores else None)
         return len(candidate.reports) > known and candidate.reports[-1] is not None
 
@@ -263,9 +266,11 @@ class _Searcher:
         random_return = None if folder.holds() else scheduler.try_out(request)
         roster = Roster(request.replace(seeds=self._rules.final_seeds), folder, random_return)
         winner = roster.carry_out(scheduler)
+        # As values, a user's own algorithm would be only a name.
+        spec = request.values | {"algorithm": request.spec.algorithm}
         if winner.result.unfinished:
-            return Search(self._folder, self._candidates, best, None, request.values)
-        search = Search(self._folder, self._candidates, best, winner, request.values)
+            return Search(self._folder, self._candidates, best, None, spec)
+        search = Search(self._folder, self._candidates, best, winner, spec)
         write_json(self._folder.result, search.to_json())
         return search
 
@@ -308,19 +313,6 @@ class _Searcher:
         notes = {"format": FORMAT, "seconds": self._saved_at, "winner": self._winner}
         candidates = [dataclasses.asdict(one) for one in self._candidates]
         write_json(self._file, notes | {"candidates": candidates})
-
-
-def _stage_score(job: Job, end: float) -> float | None:
-    """Return the mean over the stage of training's metric, or of evaluation's where that is set up.
-
-    Training's episodes cost nothing, and by default evaluations are too rare to go by.
-    """
-    rules = job.request.spec.evaluation
-    key = "mean_return" if rules.metric == "return" else f"info/{rules.metric}"
-    key = "evaluation/score" if rules.env or rules.every_steps else key
-    rows = (row for row in job.rows if end - _STAGES[0] < job.fraction(row) <= end)
-    scores = [score for row in rows if (score := row.get(key)) is not None]
-    return statistics.fmean(scores) if scores else None
 
 
 def show(parameters: dict[str, Any]) -> str:

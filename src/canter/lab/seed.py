@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from canter.algorithms.offline import Offline
 from canter.envs.actions import random_actions
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.naming import mirrored
+from canter.errors import InputError
 from canter.lab import run
 from canter.request import Request
 from canter.seeds import Stream, spawn
@@ -52,20 +54,12 @@ def train_seed(request: Request, path: Path, first_index: int, options: run.Opti
 def try_out(request: Request, play: bool) -> float | None:
     """Refuse an environment that can't be trained on, and `play` for a random policy's return."""
     spec, seed = request.spec, spawn(request.spec.seed, Stream.RANDOM_POLICY)
-
-    def open_one(place: Place) -> Envs:
-        # Left to choose its workers, a batch checks that its copies would share no state. The
-        # seeds won't, if they are told to have none.
-        workers = 0 if spec.workers == 0 else None
-        one = place.spec.replace(num_envs=None)
-        return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
-
     home, away = places(request)
     if not home.task:
-        open_one(home).close()
+        _open_one(home, spec, seed).close()
     if not (play and away.spec.replay_actions):
         return None
-    with open_one(away) as envs:
+    with _open_one(away, spec, seed) as envs:
         # Against an opponent a return is one side's, which random play on all sides doesn't give.
         if _is_game(away, envs, seed):
             return None
@@ -74,9 +68,23 @@ def try_out(request: Request, play: bool) -> float | None:
     return statistics.fmean(returns) if returns else None
 
 
+def meets_its_pool(request: Request) -> bool:
+    """Say whether a run is evaluated against its past selves. It refuses what `try_out` does."""
+    (home, away), seed = places(request), spawn(request.spec.seed, Stream.RANDOM_POLICY)
+    if home.task:
+        return False
+    with _open_one(home, request.spec, seed) as envs:
+        if away.spec.opponent is not None:
+            return away.spec.opponent == "pool"
+        may_tell = home.spec.replay_actions or home.spec.opponent_agents is not None
+        return may_tell and _is_game(home, envs, seed)
+
+
 def places(request: Request) -> tuple[Place, Place]:
     """Return where it trains, and where it is evaluated."""
     spec, env = request.spec, request.env
+    if spec.dataset and env is None and spec.env.id is None:
+        raise InputError("A trial or a search needs an environment to score its seeds in.")
     return Place(spec.env, env), evaluation_place(spec, env, request.evaluation_env)
 
 
@@ -94,9 +102,20 @@ def count_indices(request: Request) -> int:
     home, away = places(request)
     if not any(map(_takes_index, home.source.factories + away.source.factories)):
         return 0
+    chosen = away.spec.num_envs or away.source.num_envs
+    if isinstance(request.spec.algorithm, Offline):
+        return chosen or home.spec.num_envs or EVALUATION_COPIES
     default = request.spec.algorithm.budget(bool(home.task)).num_envs
     copies = home.spec.num_envs or home.source.num_envs or default
-    return copies + (away.spec.num_envs or away.source.num_envs or min(copies, EVALUATION_COPIES))
+    return copies + (chosen or min(copies, EVALUATION_COPIES))
+
+
+def _open_one(place: Place, spec: Spec, seed: np.random.SeedSequence) -> Envs:
+    # Left to choose its workers, a batch checks that its copies would share no state. The seeds
+    # won't, if they are told to have none.
+    workers = 0 if spec.workers == 0 else None
+    one = place.spec.replace(num_envs=None)
+    return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
 
 
 def _is_game(place: Place, envs: Envs, seed: np.random.SeedSequence) -> bool:

@@ -68,8 +68,8 @@ def summarize(values: ArrayLike) -> Summary:
 
 def probability_of_beating(these: ArrayLike, those: ArrayLike) -> float:
     """Return the chance that a seed of one trial scores above a seed of another. A tie is half."""
-    signs = np.sign(np.subtract.outer(np.asarray(these, float), np.asarray(those, float)))
-    return float(signs.mean() + 1) / 2
+    above, level = np.greater.outer(these, those), np.equal.outer(these, those)
+    return float(above.mean() + level.mean() / 2)
 
 
 def align(curves: Sequence[Curve]) -> Curve:

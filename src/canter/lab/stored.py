@@ -8,6 +8,7 @@ search/   spec.yaml  search.json    candidate-N/  result.json  best.yaml  winner
 import contextlib
 import functools
 import json
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from canter.lab.statistics import Curve, Measures, Summary, measures, summarize
 from canter.training.spec_file import Values, read_spec
 
 TRIAL_FILE, SEARCH_FILE, WINNER = "trial.json", "search.json", "winner"
+# The settings of an environment that decide what is to be solved, rather than how it is seen.
+_PROBLEM = ("id", "kwargs", "time_limit", "reset_options", "opponent", "opponent_agents")
 Row = dict[str, float | None]
 State = Literal["unfinished", "finished", "pruned", "diverged", "failed"]
 """`unfinished` is waiting, running, interrupted or killed. Only a candidate is `pruned`."""
@@ -88,6 +91,18 @@ class StoredTrial:
         """Those of the finished seeds."""
         return [run.score for run in self.runs if run.score is not None]
 
+    @property
+    def merits(self) -> list[float]:
+        """The scores, signed so that more is better, and the worst for each seed that diverged."""
+        sign = -1 if minimizes(self.spec) else 1
+        lost = [-math.inf for run in self.runs if run.state == "diverged"]
+        return [sign * score for score in self.scores] + lost
+
+    @property
+    def resolved_spec(self) -> Values:
+        """That of a seed, once one has begun."""
+        return next((run.spec for run in self.runs if run.spec), self.spec)
+
     def summary(self) -> Summary | None:
         return summarize(self.scores) if self.scores else None
 
@@ -126,6 +141,7 @@ class StoredSearch:
     """The best candidate trained again on new seeds, once the search has come to that."""
     random_return: float | None
     seconds: float
+    finished: bool
 
     def trial(self, candidate: Candidate) -> StoredTrial | None:
         """Return a candidate's trial, if it has begun."""
@@ -158,15 +174,31 @@ def read_trial(path: Path) -> StoredTrial:
 def read_search(path: Path) -> StoredSearch:
     notes, spec = read_notes(path / SEARCH_FILE), read_spec(path / "spec.yaml")
     candidates = [Candidate(**one) for one in notes["candidates"]]
-    winner = read_trial(path / WINNER) if (path / WINNER / TRIAL_FILE).is_file() else None
     best = best_of(candidates, minimizes(spec))
+    # Until an extended search ends, the folder still holds the winner that it has beaten.
+    crowned = best and best.number == notes["winner"] and (path / WINNER / TRIAL_FILE).is_file()
+    winner = read_trial(path / WINNER) if crowned else None
     random_return = winner.random_return if winner else None
-    return StoredSearch(path, spec, candidates, best, winner, random_return, notes["seconds"])
+    finished = (path / "result.json").is_file()
+    return StoredSearch(
+        path, spec, candidates, best, winner, random_return, notes["seconds"], finished
+    )
 
 
 def minimizes(spec: Values) -> bool:
     """Say whether a lower score is the better one."""
     return bool((spec.get("evaluation") or {}).get("minimize"))
+
+
+def problem(spec: Values) -> Values:
+    """Return the settings of the evaluation's environment that two scores must have in common."""
+    home, own = spec.get("env") or {}, (spec.get("evaluation") or {}).get("env") or {}
+    if own.get("id"):
+        env = {key: home.get(key) for key in ("opponent", "opponent_agents")} | own
+    else:
+        kwargs = home.get("kwargs", {}) | own.get("kwargs", {})
+        env = home | own | {"id": home.get("id"), "kwargs": kwargs}
+    return {key: env.get(key) or None for key in _PROBLEM}
 
 
 def best_of(candidates: list[Candidate], minimize: bool) -> Candidate | None:

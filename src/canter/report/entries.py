@@ -38,11 +38,11 @@ class Entry:
     @functools.cached_property
     def spec(self) -> Values:
         """Resolved, once a seed has begun."""
-        return merge({}, next((run.spec for run in self.runs if run.spec), self.trial.spec))
+        return merge({}, self.trial.resolved_spec)
 
     @property
     def env(self) -> str:
-        name = str((self.spec.get("env") or {}).get("id"))
+        name = str((self.spec.get("env") or {}).get("id") or "recorded episodes")
         return Path(name).name if ".py:" in name else name
 
     @property

@@ -111,20 +111,23 @@ def _importances(entry: Entry, search: StoredSearch, keys: list[str]) -> Element
 
 def _curves(entry: Entry, search: StoredSearch) -> list[Element]:
     ranked = sorted(search.candidates, key=lambda one: _standing(search, one), reverse=True)
-    drawn = []
     # The best is drawn last, on top.
-    for candidate in reversed(ranked[:_MOST_CURVES]):
-        trial = search.trial(candidate)
-        if found := trial and series(trial.runs, "mean_return"):
+    shown = [(x, trial.runs) for x in reversed(ranked[:_MOST_CURVES]) if (trial := search.trial(x))]
+    # A run on a data set has no training episodes.
+    trained = any("mean_return" in row for _, runs in shown for run in runs for row in run.rows)
+    key, what = (
+        ("mean_return", "training return") if trained else ("evaluation/score", "evaluation score")
+    )
+    drawn = []
+    for candidate, runs in shown:
+        if found := series(runs, key):
             lines = {axis: {"x": one["x"], "y": one["y"]} for axis, one in found.items()}
             own = {"name": f"candidate {candidate.number}", "faint": candidate is not search.best}
             drawn.append({"entry": entry.index, **own, **lines})
     line = "The best is in colour. One that was pruned ends early."
     if len(ranked) > _MOST_CURVES:
         line += f" These are the first {_MOST_CURVES} of the table."
-    return (
-        [chart("curves", "The candidates' training return", [line], series=drawn)] if drawn else []
-    )
+    return [chart("curves", f"The candidates' {what}", [line], series=drawn)] if drawn else []
 
 
 def _number(candidate: Candidate, best: bool) -> Cell:

@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from canter.lab.statistics import FEWEST_SEEDS, probability_of_beating
-from canter.lab.stored import StoredRun, StoredSearch, minimizes
+from canter.lab.stored import StoredRun, StoredSearch, minimizes, problem
 from canter.report.entries import Entry
 from canter.report.markup import Cell, as_text, cell, section, setting, table, tag
 from canter.text import duration, number
@@ -47,7 +47,7 @@ def comparison(entries: Sequence[Entry]) -> Element:
     unmeasured = collections.defaultdict(list)
     for entry, one in measured:
         if len(one.undefined) == len(_MEASURES):
-            reason = one.undefined["strength"] if entry.trial.scores else "no seed has finished"
+            reason = one.undefined["strength"] if entry.trial.scores else "no seed has a score"
             unmeasured[reason].append(entry.name)
     lines = [tag("p.lead", f"Undefined, as {x}: {', '.join(y)}.") for x, y in unmeasured.items()]
     measures = table(["Name", *headings], rows) if rows else None
@@ -102,7 +102,8 @@ def _result(entry: Entry) -> dict[str, Cell]:
         kind = "95% interval" if summary.kind == "interval" else "range"
         shown = f"{number(summary.low)} to {number(summary.high)}"
         spread = cell(summary.high - summary.low, shown, kind)
-    done = f"{len(finished)} of {len(runs)}" if len(finished) < len(runs) else None
+    count = sum(run.state == "finished" for run in runs)
+    done = f"{count} of {len(runs)}" if count < len(runs) else None
     metric = f"{entry.metric}, lower is better" if minimizes(entry.spec) else entry.metric
     score = cell(summary and summary.iqm, aside=None if metric == "return" else metric)
     return {
@@ -110,7 +111,7 @@ def _result(entry: Entry) -> dict[str, Cell]:
         "Score": score._replace(content=[tag("b", *score.content)]),
         "Spread": spread,
         "Success": cell(success, None if success is None else f"{success:.1%}"),
-        "Seeds": cell(len(finished), done),
+        "Seeds": cell(count, done),
         "Steps": cell(steps),
         "Time": cell(seconds, None if seconds is None else duration(seconds)),
         "Environment": cell(entry.env),
@@ -121,6 +122,8 @@ def _result(entry: Entry) -> dict[str, Cell]:
 
 def _state(entry: Entry) -> str:
     states = {"unfinished"} if entry.is_provisional else {run.state for run in entry.runs}
+    if isinstance(entry.folder, StoredSearch) and not entry.folder.finished:
+        states.add("unfinished")
     return next((x for x in ("failed", "diverged", "unfinished") if x in states), "finished")
 
 
@@ -149,26 +152,44 @@ def _measure(value: float | None, reason: str | None) -> Cell:
 
 def _chances(entries: Sequence[Entry]) -> Iterator[Element]:
     """Yield a table for each set of trials whose scores mean the same."""
-    alike = collections.defaultdict(list)
-    for entry in entries:
-        if len(entry.trial.scores) > 1 and not entry.is_provisional:
-            alike[entry.env, entry.metric, minimizes(entry.spec)].append(entry)
-    for (env, metric, minimize), rivals in alike.items():
-        if len(rivals) > 1:
-            yield tag("h3", f"Which beats which on {env}")
-            lead = (
-                f"The chance that a seed of the row gets a better {metric} than one of the column."
-            )
-            yield tag("p.lead", lead, " A tie counts as half. From few seeds it is a rough figure.")
-            rows = ([x.cell(), *(_chance(x, y, minimize) for y in rivals)] for x in rivals)
-            yield table(["Name", *(entry.label() for entry in rivals)], rows, snug=True)
+    trials = [x for x in entries if len(x.trial.merits) > 1 and not x.is_provisional]
+    alike, apart = list[list[Entry]](), collections.defaultdict(list)
+    for entry in trials:
+        if reason := _why_apart(entry):
+            apart[reason].append(entry.name)
+        elif rivals := next((x for x in alike if _judged(x[0]) == _judged(entry)), None):
+            rivals.append(entry)
+        else:
+            alike.append([entry])
+    for rivals in (x for x in alike if len(x) > 1):
+        yield tag("h3", f"Which beats which on {rivals[0].env}")
+        lead = (
+            f"The chance that a seed of the row gets a better {rivals[0].metric} than one of the "
+            "column. A tie counts as half, and a seed that diverged loses. Failed and unfinished "
+            "ones are left out. From few seeds it is a rough figure."
+        )
+        yield tag("p.lead", lead)
+        rows = ([x.cell(), *(_chance(x, y) for y in rivals)] for x in rivals)
+        yield table(["Name", *(entry.label() for entry in rivals)], rows, snug=True)
+    for reason, names in apart.items() if len(trials) > 1 else ():
+        yield tag("p.lead", f"Not set against others, as {reason}: {', '.join(names)}.")
 
 
-def _chance(row: Entry, column: Entry, minimize: bool) -> Cell:
+def _judged(entry: Entry) -> tuple[Any, ...]:
+    return problem(entry.spec), entry.metric, minimizes(entry.spec)
+
+
+def _why_apart(entry: Entry) -> str | None:
+    env = problem(entry.spec)
+    if env["opponent"] == "pool":
+        return "each seed was scored against its own past selves"
+    return "one lambda can't be told from another" if "<lambda>" in str(env["id"]) else None
+
+
+def _chance(row: Entry, column: Entry) -> Cell:
     if row is column:
         return cell(None)
-    higher, lower = (column, row) if minimize else (row, column)
-    chance = probability_of_beating(higher.trial.scores, lower.trial.scores)
+    chance = probability_of_beating(row.trial.merits, column.trial.merits)
     tint = f"--tint: var(--{'good' if chance > 0.5 else 'bad'}); --share: {abs(chance - 0.5):.0%}"
     return Cell([tag("span.chance", f"{chance:.0%}", style=tint)], chance)
 

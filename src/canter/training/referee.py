@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from canter.algorithms.offline import Offline
 from canter.errors import InputError, nearest
 from canter.seeds import Stream, spawn
 from canter.training.experience import Halt, Played, Player
@@ -43,6 +44,7 @@ class Referee:
         self._spec, self._rules, self._horizon = spec, spec.evaluation, spec.schedule_steps
         self._player, self._standing, self._halt = player, standing, halt
         self._sign = -1 if self._rules.minimize else 1
+        self._offline = isinstance(spec.algorithm, Offline)
         self._steps_played = 0
         self._evaluated_length = 0.0
         self.best: Candidate | None = None
@@ -79,7 +81,7 @@ class Referee:
         entrants = [self.untried(weights)]
         if self.best and self.best.env_steps != self._standing.env_steps:
             entrants.append(self.best)
-        elif self._rules.deterministic is not None or not self._standing.recent:
+        elif not self._may_sample():
             self.best = self.best or entrants[0]
             return
         affordable = self._player.speedup * self._standing.env_steps / 25 / self._length()
@@ -154,7 +156,7 @@ class Referee:
     def _try_both_ways(
         self, weights: TeamWeights, episodes: int, seed: np.random.SeedSequence
     ) -> tuple[list[Played], bool]:
-        """Play the likeliest actions, and sample too if training suggests that it does better."""
+        """Play the likeliest actions, and sample too unless training suggests that it is no use."""
         rules, standing = self._rules, self._standing
         # A policy that loops for ever would otherwise play to the full cap at every review.
         longest = standing.longest_episode or rules.max_episode_steps
@@ -162,15 +164,20 @@ class Referee:
         sample = rules.deterministic is False
         played = self._play(weights, sample, episodes, cap, seed)
         self._check_metric(played)
-        if rules.deterministic is None and standing.recent:
+        if self._may_sample():
             scores = self._scores(played)
-            if _clearly_above(self._training_scores(), scores) or any(one.capped for one in played):
+            # A run on a data set has no training episodes to go by.
+            promising = self._offline or _clearly_above(self._training_scores(), scores)
+            if promising or any(one.capped for one in played):
                 sampled = self._play(weights, True, episodes, cap, seed)
                 if sample := _clearly_above(self._scores(sampled), scores):
                     played = sampled
         lengths = [rules.max_episode_steps if x.capped else x.episode.length for x in played]
         self._evaluated_length = float(np.mean(lengths))
         return played, sample
+
+    def _may_sample(self) -> bool:
+        return self._rules.deterministic is None and (self._offline or bool(self._standing.recent))
 
     def _play(
         self, weights: TeamWeights, sample: bool, count: int, cap: int, seed: np.random.SeedSequence

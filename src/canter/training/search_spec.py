@@ -11,7 +11,7 @@ from canter.settings import Settings
 
 _KINDS = ("uniform", "loguniform", "int", "choice")
 # Every candidate has the same seeds and is judged in the same way.
-_UNSEARCHABLE = ("seed", "seeds", "jobs", "search", "evaluation.metric", "evaluation.minimize")
+_UNSEARCHABLE = ("seed", "seeds", "jobs", "search", "evaluation")
 
 
 def _check_range(given: dict[str, Any]) -> dict[str, list[Any]]:
@@ -57,7 +57,7 @@ class SearchSpec(Settings):
     @model_validator(mode="after")
     def _check_space(self) -> Self:
         for key, values in self.space.items():
-            if key in _UNSEARCHABLE or key.startswith("search."):
+            if key.partition(".")[0] in _UNSEARCHABLE and key != "evaluation.deterministic":
                 raise ValueError(f"{key} is the same for every candidate, so it can't be searched.")
             if self.sampler == "grid" and not values.keys() & {"choice", "int"}:
                 raise ValueError(f"a grid needs `choice` or `int` for {key}.")

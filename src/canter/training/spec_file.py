@@ -9,6 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from canter.envs.naming import name_of
+from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.settings import Settings
 from canter.transforms.names import dump_transform
@@ -77,6 +78,9 @@ def to_values(settings: Settings) -> Values:
             inherits = value is getattr(settings, "evaluation", None)
             kept = [pair for pair in value if not changes_only or pair[0] in value.model_fields_set]
             values = {key: plain(part, inherits) for key, part in kept}
+            # A tuple in a user's own arguments wouldn't come back as one, but these do.
+            if isinstance(value, EnvSpec) and isinstance(value.groups, dict):
+                values["groups"] = {name: list(agents) for name, agents in value.groups.items()}
             if not type(value).__module__.startswith("canter."):  # A user's own algorithm.
                 values["name"] = name_of(type(value)) or values["name"]
             return values
