@@ -1,5 +1,6 @@
 """Every offline algorithm learns `Rooms` from recorded episodes, and resumes exactly."""
 
+import contextlib
 import shutil
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from gymnasium import spaces
 
 import canter
+from canter.lab.run import build
+from canter.request import Request
 from tests.algorithms.test_probe import mistakes
 from tests.probes import OFFLINE, Rooms
 from tests.recorded.episodes import in_rooms
@@ -94,6 +97,13 @@ def test_without_an_environment_the_last_weights_are_the_policy():
     run = canter.train(None, spec["algorithm"], dataset=dataset, steps=3_000, progress=False)
     assert (run.result.evaluation, run.result.best_env_steps) == (None, 3_000)
     assert mistakes(canter.load(run)) == {}
+
+
+def test_the_longest_recorded_episode_is_known_for_capping_evaluations():
+    spec = rooms_spec("bc")
+    with contextlib.ExitStack() as stack:
+        setup = build(stack, Request.of(spec, {}))
+    assert setup.longest_episode == max(len(x["rewards"]) for x in spec["dataset"])
 
 
 def test_conservatism_lowers_the_value_of_a_legal_option_that_was_never_recorded():

@@ -22,13 +22,16 @@ def test_a_failed_seeds_traceback_comes_first_and_the_others_are_shown(canter):
 
 def test_search_compare_and_report(canter, inline):  # noqa: F811
     search = {"space": {"env.kwargs.pay": {"choice": [1, 2]}}, "sampler": "grid", "final_seeds": 1}
-    spec = write(small(simulator("Paying"), steps=32, search=search))
+    env, evaluation = "tests.lab.simulators:Tuned", {"metric": "paid"}
+    spec = write(small(env, steps=32, search=search, evaluation=evaluation))
     shown = table(canter("search", spec, "--seeds", 1, "--out", "s").stdout)
-    assert (shown["Candidates"], shown["IQM of return on new seeds"]) == ("2 finished", "8")
+    assert (shown["Candidates"], shown["IQM of paid on new seeds"]) == ("2 finished", "8")
     again = json.loads(canter("resume", "s", "--json").stdout)
     assert again == json.loads(Path("s/result.json").read_text()) | {"path": "s"}
     loser = f"s/candidate-{1 - again['best']['number']}"
-    assert table(canter("compare", loser, "s").stdout)["Probability"] == f"0% that {loser} beats s"
+    assert "env.kwargs.pay" in canter("compare", loser, "s").stderr
+    shown = table(canter("compare", "s/winner", "s").stdout)
+    assert shown["Probability"] == "50% that s/winner beats s"
     assert table(canter("report", "s", "--out", "page.html").stdout) == {"Report": "page.html"}
 
 

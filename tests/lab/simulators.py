@@ -10,7 +10,7 @@ from tests.training.simulators import Exclusive, Paying, wait_for
 
 
 class Tuned(Paying):
-    """Pays `pay` a step, as its `profit` too. Its other arguments make it slow, or fail."""
+    """Pays `pay` a step, which is `paid` too. Its other arguments make it slow, or fail."""
 
     def __init__(self, pay=1.0, fault=None, pause=0.0):
         super().__init__(pay)
@@ -22,7 +22,7 @@ class Tuned(Paying):
         if self.pay < 0:
             time.sleep(self.pause)
         *rest, _ = super().step(action)
-        return *rest, {"profit": -self.pay}
+        return *rest, {"paid": self.pay, "profit": -self.pay}
 
 
 class Meeting(Exclusive):

@@ -20,24 +20,24 @@ from tests.training.simulators import wait_for
 
 def grid(space, **changes):
     search = {"sampler": "grid", "final_seeds": 1, "space": {k: {"choice": x} for k, x in space}}
-    return small("tests.lab.simulators:Tuned", seeds=1, search=search, **{"steps": 64} | changes)
+    usual = {"steps": 64, "evaluation": {"metric": "paid"}}
+    return small("tests.lab.simulators:Tuned", seeds=1, search=search, **usual | changes)
 
 
 def search(spec, **settings):
     return canter.search(spec, **{"out": "s", "progress": False} | settings)
 
 
-def test_the_objective_is_the_environments_own_return_and_best_yaml_trains(inline):
+def test_the_objective_is_one_environments_own_return_and_best_yaml_trains(inline):
     transforms = [{"name": "scale_rewards", "scale": 0.01}, "clip_rewards"]
-    spec = grid([("env.kwargs.pay", [125, 25])], transforms=transforms)
-    found = search(spec)
-    assert sorted(x.score for x in found.candidates) == [100, 500]
-    assert (found.best.parameters, found.winner.result.iqm) == ({"env.kwargs.pay": 125}, 500)
+    fixed = {"env": {"kwargs": {"pay": 50}}}
+    found = search(grid([("env.kwargs.pay", [125, 25])], transforms=transforms, evaluation=fixed))
+    assert ([x.score for x in found.candidates], found.winner.result.iqm) == ([200, 200], 200)
     assert found.winner.result.seeds == [1]
-    assert train("s/best.yaml").result.scores == [500]
+    assert train("s/best.yaml").result.scores == [200]
     table = canter.metrics(found)
     assert table.groupby("env.kwargs.pay").mean_return.max().to_dict() == {25: 100, 125: 500}
-    assert canter.compare(found, f"s/candidate-{1 - found.best.number}").probability == 1
+    assert canter.compare(found, f"s/candidate-{1 - found.best.number}").probability == 0.5
 
 
 def test_the_metric_decides_and_a_larger_budget_scores_its_new_winner(inline):
@@ -127,6 +127,8 @@ def test_a_killed_search_leaves_no_process_repeats_no_work_and_prunes():
         ({"algorithm.gamma": {"choice": []}}, "a list of values"),
         ({"env.kwargs.pay": {"choice": [print]}}, "only finite numbers"),
         ({"seed": {"int": [0, 9]}}, "can't be searched"),
+        ({"env.kwargs.pay": {"choice": [1, 10]}}, "Set evaluation.env.kwargs.pay"),
+        ({"env.time_limit": {"int": [9, 99]}}, "the easiest would win"),
         ({"evaluation.max_episode_steps": {"int": [1, 9]}}, "can't be searched"),
     ],
 )

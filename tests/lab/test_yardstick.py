@@ -9,7 +9,8 @@ import pytest
 import canter
 from canter.lab import scheduler, yardstick
 from canter.lab.seed import count_indices
-from canter.request import Request
+from canter.request import Request, spec_values
+from tests.exporting.runs import untrained
 from tests.training.simulators import Paying
 
 PAYING = "tests.training.simulators:Paying"
@@ -63,6 +64,17 @@ def test_the_winners_spec_holds_a_users_own_algorithm(asked):
 
     found = crown(PAYING, Mine(), space={"algorithm.gamma": {"choice": [0.5]}})
     assert Request.of(found.spec, {}).spec.algorithm == Mine(gamma=0.5)
+
+
+def test_the_files_of_a_search_hold_the_network_that_it_starts_from(asked):
+    network = {"hidden": [5], "memory": "gru", "memory_size": 3}
+    crown(PAYING, start_from=untrained("first", PAYING, {"network": network}))
+    for file in ("spec.yaml", "best.yaml", "candidate-0/spec.yaml", "winner/spec.yaml"):
+        assert spec_values(f"s/{file}")["algorithm"]["network"].items() >= network.items()
+
+
+def test_cloning_searches_only_what_changes_its_actions():
+    assert list(canter.BC().search_space()) == ["learning_rate", "network.hidden"]
 
 
 @pytest.mark.parametrize(("num_envs", "count"), [(None, 16), (40, 40)])

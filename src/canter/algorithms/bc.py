@@ -6,7 +6,7 @@ recorded returns, though the actor never asks it.
 
 # mypy: disable-error-code="misc, assignment, pydantic-field"
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import equinox as eqx
 import jax
@@ -63,6 +63,13 @@ class BC(Cloning):
 
     tau: ClassVar[float] = 1.0
     target_every_updates: ClassVar[int] = 1
+
+    def search_space(self) -> dict[str, Any]:
+        """`gamma` and `n_steps` reach only the critic, which has no part in acting."""
+        return {
+            "learning_rate": super().search_space()["learning_rate"],
+            "network.hidden": {"choice": [[64, 64], [128, 128], [256, 256]]},
+        }
 
     def init(self, spaces: Spaces, optimizer: Optimizer, key: Array) -> State:
         policy = self.init_policy(spaces, key)

@@ -102,7 +102,7 @@ class Output:
             "Metric": comparison.metric,
             "Seeds": " against ".join(str(len(scores)) for scores in comparison.scores),
         }
-        self._show(dataclasses.asdict(comparison), rows, [])
+        self._show(dataclasses.asdict(comparison), rows, comparison.notes)
 
     def written(self, what: str, path: Path) -> None:
         self._show({"path": str(path)}, {what: str(path)}, [])

@@ -111,7 +111,8 @@ def _complete(request: Request) -> tuple[Request, Request]:
         middle = [values[0] + (values[1] - values[0]) / 7**0.5] if kind.endswith("uniform") else []
         for value in [*values, *middle]:
             try:
-                request.changed(first | {key: value})
+                candidate = request.changed(first | {key: value})
+                yardstick.require_one_problem(request.changed(first), candidate, key)
             except InputError as error:
                 raise InputError(f"search.space, with {key} at {value!r:.80}: {error}") from None
     return request.replace(search=search), request.changed(first)

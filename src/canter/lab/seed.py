@@ -22,6 +22,7 @@ from canter.lab import run
 from canter.request import Request
 from canter.seeds import Stream, spawn
 from canter.spaces.group import is_solo
+from canter.training.beginning import with_inherited_network
 from canter.training.folder import RunFolder
 from canter.training.games import is_zero_sum
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
@@ -89,8 +90,11 @@ def places(request: Request) -> tuple[Place, Place]:
 
 
 def named(spec: Spec, request: Request) -> Spec:
-    """Return `spec` with the names by which another process finds the request's environments."""
-    home, away = places(request)
+    """Return `spec` with the names by which another process finds the request's environments.
+
+    It has what `start_from` hands down too, since in a file every setting counts as given.
+    """
+    (home, away), spec = places(request), with_inherited_network(spec)
     evaluation = spec.evaluation
     if evaluation.env and _is_apart(request):
         evaluation = evaluation.replace(env=evaluation.env.replace(id=away.id))

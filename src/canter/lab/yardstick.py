@@ -3,10 +3,13 @@
 import statistics
 
 from canter.algorithms.offline import Offline
+from canter.errors import InputError
 from canter.lab.scheduler import Job
 from canter.lab.seed import places
+from canter.lab.stored import problem
 from canter.request import Request
 from canter.training.search_spec import SearchSpec
+from canter.training.spec_file import Values, merge, to_values
 
 STAGES = (0.25, 0.5, 0.75)
 """The shares of its budget at which a candidate may be pruned."""
@@ -25,6 +28,15 @@ _EXPLORATION = {
         "parameter_entropy",
     )
 }
+
+
+def require_one_problem(one: Request, other: Request, key: str) -> None:
+    """Refuse two candidates, which differ at `key`, if they would be scored on different ones."""
+    if key.partition(".")[0] == "env" and _problem(one) != _problem(other):
+        raise InputError(
+            "each candidate would be scored in its own environment, and the easiest would win. "
+            f"Set evaluation.{key}, the value that all are scored with."
+        )
 
 
 def against_random(request: Request) -> Request:
@@ -54,6 +66,14 @@ def stage_score(job: Job, end: float) -> float | None:
     rows = (row for row in job.rows if end - STAGES[0] < job.fraction(row) <= end)
     scores = [score for row in rows if (score := row.get(key)) is not None]
     return statistics.fmean(scores) if scores else None
+
+
+def _problem(request: Request) -> Values:
+    values = to_values(request.spec)
+    if request.evaluation_env is not None:
+        values = merge(values, {"evaluation": {"env": "live"}})
+    # Arguments that shape the reward are fairly judged by another metric.
+    return problem(values) | ({} if request.spec.evaluation.metric == "return" else {"kwargs": {}})
 
 
 def _has_evaluations(request: Request) -> bool:

@@ -4,6 +4,7 @@ A copy runs from the episode's start to a step drawn at random, whose achieved g
 every step's goal lies in its future, as in the paper, and a copy is an episode like any other.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +47,7 @@ def relabel(
     reached = np.concatenate([achieved, *(achieved[:end] for end in ends)])
     paid = _rewards(call, reached, np.concatenate([desired, *goals]))
     real, *rewards = np.split(paid, np.cumsum([len(achieved), *ends[:-1]]))
-    _require_same(real, episode.reward)
+    _require_same(real, episode.reward, paid)
     stops = call("has_wrapper_attr", "compute_terminated") and np.all(
         call("compute_terminated", achieved[-1], achieved[-1], {})
     )
@@ -80,10 +81,11 @@ def _rewards(call: Call, achieved: np.ndarray, desired: np.ndarray) -> np.ndarra
     return paid.ravel()
 
 
-def _require_same(computed: np.ndarray, real: np.ndarray) -> None:
-    """A few may differ, where rounding puts a goal on the other side of a threshold."""
-    wrong = ~np.isclose(computed, real, rtol=1e-3, atol=1e-4)
-    if wrong.sum() > 1 + len(real) / 10:
+def _require_same(computed: np.ndarray, real: np.ndarray, known: np.ndarray) -> None:
+    """A few may be another of the `known` rewards, where rounding crosses a threshold."""
+    close = functools.partial(np.isclose, rtol=1e-3, atol=1e-4)
+    wrong = ~close(computed, real)
+    if wrong.sum() > 1 + len(real) / 10 or not all(close(known, x).any() for x in real[wrong]):
         raise InputError(
             f"hindsight needs `compute_reward` to give what `step` pays, but it gives "
             f"{computed[wrong][0]:g} for a step that paid {real[wrong][0]:g}. Is a wrapper or "

@@ -39,7 +39,7 @@ def set_up_run(
     elsewhere: Elsewhere,
 ) -> Setup:
     """Build any run's parts. What only a new run needs is read by `Setup.begin`, not a resume."""
-    spec, offline = _with_inherited_network(spec), isinstance(spec.algorithm, Offline)
+    spec, offline = with_inherited_network(spec), isinstance(spec.algorithm, Offline)
     if offline and spec.cluster:
         raise InputError("A run on a data set has no workers. A cluster can run its --seeds.")
     if offline:
@@ -77,7 +77,7 @@ def _read(run: str) -> Snapshot:
         raise InputError(f"start_from: {error}") from None
 
 
-def _with_inherited_network(spec: Spec) -> Spec:
+def with_inherited_network(spec: Spec) -> Spec:
     """Take what the spec leaves out of `network` from the run that it starts from."""
     network = spec.algorithm.network
     unset = [key for key in _SHAPE if key not in network.model_fields_set]

@@ -45,7 +45,7 @@ class Loop:
         self._callbacks, self._say = callbacks, say
         self._spec, self._team, self._collector = setup.spec, setup.team, setup.collector
         self._state = self._team.init(spawn(self._spec.seed, Stream.WEIGHTS))
-        self._standing = Standing()
+        self._standing = Standing(longest_episode=setup.longest_episode)
         kind: Any = Referee if setup.player else AbsentReferee
         self._referee: Referee = kind(self._spec, setup.player, self._standing, self._halt)
         self._restored = False

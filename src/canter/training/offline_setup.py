@@ -80,5 +80,13 @@ def set_up_offline(
     )
     assert algorithm.rollout_steps
     return Setup(
-        resolved, team, collector, player, None, None, algorithm.rollout_steps, collector.begin
+        resolved,
+        team,
+        collector,
+        player,
+        None,
+        None,
+        algorithm.rollout_steps,
+        collector.begin,
+        longest_episode=max(len(episode.reward) for episode in episodes),
     )

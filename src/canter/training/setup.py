@@ -45,6 +45,8 @@ class Setup:
     """What a new run, and not a resumed one, does with its first state."""
     news: list[str] = field(default_factory=list)
     """What the user has yet to be told of workers."""
+    longest_episode: int = 0
+    """That of a data set, which stands in for training's in capping evaluations."""
 
 
 def set_up(
