@@ -39,18 +39,21 @@ def briefly(monkeypatch):
     monkeypatch.setattr(api, "train", train)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", each("python", lambda text: "import canter" in text))
 def test_a_documented_program_runs(text, briefly, tmp_path):
     (tmp_path / "example.py").write_text(text)
     assert runpy.run_path("example.py", run_name="__main__")["canter"] is canter
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", each("yaml", lambda text: text.startswith("env:")))
 def test_a_documented_spec_trains(text, briefly, tmp_path):
     (tmp_path / "spec.yaml").write_text(text)
     assert canter.train("spec.yaml").result.env_steps >= FEW_STEPS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", each("", lambda text: re.search(r"(^|uv run )canter ", text, re.M))
 )

@@ -150,7 +150,9 @@ def test_pettingzoos_own_environments_run_by_id():
 def test_an_unfinished_episode_has_the_mean_of_its_agents():
     envs = make(Agents({"a": [(0, 1, "terminated")], "b": [(0, 9, "truncated")]}))
     play(envs, 3)
-    assert envs.unfinished() == [(0, 2, 3, {"t": 3.5, "t.last": 2}, False, None, {"a": 1, "b": 3})]
+    assert envs.unfinished() == [
+        Episode(0, 2, 3, {"t": 3.5, "t.last": 2}, returns={"a": 1, "b": 3})
+    ]
 
 
 @pytest.mark.parametrize(

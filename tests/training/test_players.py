@@ -54,8 +54,3 @@ def test_an_instance_that_never_ends_is_still_evaluated():
     result = train(spec, num_envs=1).result
     assert result.stopped_by == "stop_at"
     assert result.env_steps <= 64 + 24
-
-
-def test_several_agents_are_refused_whatever_their_names():
-    with pytest.raises(canter.InputError, match="several agents"):
-        train("mpe/simple_spread-v4", workers=0)

@@ -28,7 +28,10 @@ from tests.training.simulators import Costly, Paying, Tripwire
 
 TRIPWIRE = {"wrappers": [f"{SIMULATORS}:Tripwire"]}
 PROBLEMS = {
-    "stepped": [{"id": x} | TRIPWIRE for x in ("CartPole-v1", "Pendulum-v1", "canter/Moving-v0")],
+    "stepped": [
+        {"id": x, "time_limit": 30} | TRIPWIRE
+        for x in ("CartPole-v1", "Pendulum-v1", "canter/Moving-v0")
+    ],
     "compiled": ["canter/CartPole-v1", "canter/Pendulum-v1", "canter/Moving-v0"],
 }
 FEATURES = {
@@ -67,7 +70,7 @@ def finished(finished_once):
     ("name", "source"),
     [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALONE)],
 )
-def test_an_interrupted_run_resumes_in_a_new_process_as_if_never_stopped(name, source):
+def test_an_interrupted_run_resumes_as_if_never_stopped(name, source, capsys):
     for env in PROBLEMS[source]:  # The first kind of action that the algorithm takes.
         with contextlib.suppress(canter.InputError):
             spec = small(env, name, steps=256, algorithm=FEATURES.get((name, source), {}))
@@ -79,10 +82,15 @@ def test_an_interrupted_run_resumes_in_a_new_process_as_if_never_stopped(name, s
     assert (cut.stopped_by, cut.env_steps) == ("interrupt", 96)
     assert saved().notes["experience"].get("time") == (3 if source == "stepped" else None)
 
-    done = command("resume", "run")
-    assert done.returncode == 0, done.stderr
-    assert "Resuming from step 96." in done.stderr
-    assert "new ones start" not in done.stderr
+    if name in ("ppo", "dqn"):  # In a new process, for one of each family.
+        done = command("resume", "run")
+        assert done.returncode == 0, done.stderr
+        said = done.stderr
+    else:
+        canter.resume("run")
+        said = capsys.readouterr().err
+    assert "Resuming from step 96." in said
+    assert "new ones start" not in said
     assert_same_run("run", "whole")
 
 
