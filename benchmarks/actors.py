@@ -79,7 +79,7 @@ def a3c(envs, seconds):
 def impala(cluster, seconds):
     rates = []
     for actors in (1, 16):
-        algorithm = {"name": "impala", "rollout_steps": ROLLOUT_STEPS}
+        algorithm = {"name": "impala", "rollout_steps": ROLLOUT_STEPS, "minibatch_size": 128}
         steps, updates, spent, cpu, main = measure(
             Sleepy, algorithm, seconds, workers=actors, num_envs=actors, cluster=cluster
         )

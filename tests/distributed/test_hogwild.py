@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import canter
+from tests.conftest import ROOT
 from tests.distributed.rooms import all_have_worked, kill_a_worker, once, rooms, wrong_answers
 from tests.envs.samples import SimulatorError
 from tests.training.runs import column, press_ctrl_c, resume, saved, small, train
@@ -71,12 +72,14 @@ def test_a_copy_that_hangs_stops_the_run_at_its_time_out():
     assert "worker 1" in caught.value.__notes__[-1]
 
 
-def test_a_killed_worker_stops_the_run_and_what_was_learnt_is_saved():
-    spec = rooms("a3c") | {"workers": 1, "steps": 10**9}
+def test_a_killed_worker_stops_breakout_and_what_was_learnt_is_saved_with_each_pixels_mean():
+    spec, small_run = ROOT / "specs" / "a3c-breakout.yaml", {"workers": 1, "num_envs": 2}
     with pytest.raises(canter.EnvError, match="was killed by SIGKILL") as caught:
-        train(spec, callbacks=once(all_have_worked, kill_a_worker))
+        train(spec, callbacks=once(all_have_worked, kill_a_worker), **small_run)
     assert caught.value.__notes__ == ["That was worker 0."]
     assert saved().notes["standing"]["updates"] > 0
+    mean = saved().arrays["weights/agent/statistics/normalize_observations/obs/mean"]
+    assert mean.shape == (48, 48) and 0 == mean.min() < mean.max() <= 255
 
 
 @pytest.mark.parametrize(
