@@ -1,4 +1,3 @@
-import json
 import os
 from pathlib import Path
 
@@ -11,6 +10,8 @@ from gymnasium import spaces
 import canter
 from canter.recorded.minari_files import read_minari, write_minari
 from canter.spaces.group import Group
+from tests.algorithms.test_offline import rooms_spec
+from tests.probes import Rooms
 from tests.training.runs import (
     assert_same_run,
     at_step,
@@ -20,8 +21,6 @@ from tests.training.runs import (
     small,
     train,
 )
-
-CLONING = {"name": "bc", "network": {"hidden": [8]}, "minibatch_size": 16}
 
 
 class Strict(gymnasium.Env):
@@ -49,11 +48,10 @@ def cartpole(tmp_path_factory):
     return train(small("CartPole-v1"), tmp_path_factory.mktemp("cartpole"))
 
 
-def test_the_command_records_what_the_policy_does_for_minari_to_read(cartpole):
-    done = command("record", cartpole.path, "pole/tiny-v0", "--episodes", 20, "--json")
-    assert done.returncode == 0, done.stderr
-    told, stored = json.loads(done.stdout), minari.load_dataset("pole/tiny-v0")
-    assert [x.rewards.sum() for x in stored] == told["returns"]
+def test_what_the_policy_does_is_recorded_for_minari_to_read(cartpole):
+    told = canter.record(cartpole, "pole/tiny-v0", 20).evaluation
+    stored = minari.load_dataset("pole/tiny-v0")
+    assert [x.rewards.sum() for x in stored] == told.returns
     assert len({x.observations[0].tobytes() for x in stored}) == 20
     policy, env = canter.load(cartpole), stored.recover_environment()
     for episode in stored:
@@ -65,10 +63,11 @@ def test_the_command_records_what_the_policy_does_for_minari_to_read(cartpole):
         assert episode.terminations[-1] == terminated
 
 
-def test_a_run_on_minaris_files_resumes_in_a_new_process_as_if_never_stopped(cartpole):
-    canter.record(cartpole, "a-v0", 3)
-    canter.record(cartpole, "b-v0", 3, deterministic=False)
-    spec = {"env": None, "algorithm": CLONING, "dataset": ["a-v0", "b-v0"], "steps": 300}
+def test_a_run_on_minaris_files_resumes_in_a_new_process_as_if_never_stopped():
+    spec, env = rooms_spec("bc"), Rooms("hybrid")
+    for name, episodes in {"a-v0": spec["dataset"][:3], "b-v0": spec["dataset"][3:6]}.items():
+        write_minari(name, episodes, Group(env.observation_space, env.action_space))
+    spec |= {"env": None, "dataset": ["a-v0", "b-v0"], "steps": 300}
     train(spec, "whole")
     train(spec, callbacks=at_step(100, press_ctrl_c))
     done = command("resume", "run")

@@ -77,7 +77,7 @@ def write_minari(
                 **about,
             )
     except BaseException as error:
-        if "already exists" not in str(error):
+        if "already exists" not in str(error):  # Or else another process has just made it.
             shutil.rmtree(folder, ignore_errors=True)
         raise
     return folder
