@@ -81,7 +81,6 @@ def test_rewards_that_a_wrapper_has_changed_are_refused():
         retold(env, lambda _: 0, 1)
 
 
-<<<<<<< HEAD
 def test_a_rescaled_reward_that_is_paid_only_once_is_refused():
     env = gymnasium.wrappers.TransformReward(BitFlipping(8), lambda reward: 10 * (reward + 1))
     env.compute_reward = lambda *goals: env.unwrapped.compute_reward(*goals) + 1
@@ -89,10 +88,7 @@ def test_a_rescaled_reward_that_is_paid_only_once_is_refused():
         retold(env, lambda obs: (obs["achieved_goal"] != obs["desired_goal"]).argmax(), 1)
 
 
-def test_bits_are_flipped_with_hindsight_and_not_without(whole):
-=======
 def test_hindsight_finds_goals_that_chance_would_not(whole):
->>>>>>> 6206f08 (wip)
     assert whole.result.evaluation.success_rate > 0.9
 
 
