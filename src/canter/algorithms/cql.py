@@ -33,9 +33,9 @@ class CQL(Offline, SAC):
 
     name: Literal["cql"] = "cql"  # type: ignore[assignment]
     """Which algorithm."""
-    conservatism: float = Field(0.02, ge=0)
+    conservatism: float = Field(0.05, ge=0)
     """The weight of the penalty: more keeps the policy nearer to the data."""
-    penalty_temperature: float = Field(0.02, gt=0)
+    penalty_temperature: float = Field(0.1, gt=0)
     """The softness of its maximum, in normalised rewards."""
     sampled_actions: int = Field(2, ge=1, le=1_000)
     """Continuous actions that it draws from the actor, and as many again uniformly."""

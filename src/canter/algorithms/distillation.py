@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 from pydantic import Field
 
@@ -77,6 +78,8 @@ class Distillation(PolicyGradient):
     """The weight of its advantages at the start. It falls to 1% of that over the schedule."""
     bonus_gamma: float = Field(0.99, ge=0, lt=1)
     """Its discount."""
+    predictor_pace: float = Field(0.1, gt=0, le=1)
+    """The predictor's share of the learning rate. With less, a new view stays new for longer."""
 
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
         if self.distillation and self.asynchrony():
@@ -126,6 +129,10 @@ class Distillation(PolicyGradient):
             student, moments, _ = self.descend(
                 optimizer, learner.student, gradients, learner.student_moments, progress
             )
+            predictor = optax.incremental_update(
+                student.predictor, learner.student.predictor, self.predictor_pace
+            )
+            student = student._replace(predictor=predictor)
             learner = learner._replace(student=student, student_moments=moments)
             bonus = linear(self.bonus_weight, 0.0, progress) * rows.advantage
             rows = rows.rows._replace(advantage=rows.rows.advantage + bonus)
