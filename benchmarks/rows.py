@@ -183,7 +183,7 @@ def atari_ppo() -> Row:
 
 
 def mpdqn() -> Row:
-    """DI-engine doesn't run beside today's libraries, so SB3's PPO on CartPole is the yardstick."""
+    """DI-engine isn't among the peers, so SB3's PPO on CartPole is the yardstick."""
     entries = [
         Entry("Canter", DI_ENGINE.canter(8)),
         Entry("SB3", ZOO_CARTPOLE.sb3(), env="CartPole-v1"),

@@ -19,6 +19,8 @@ from tests.training.runs import small, train
 def test_a_shipped_spec_fits_its_environment(file):
     if "minatar" in file.stem:
         pytest.importorskip("minatar")
+    if "fetch" in file.stem:
+        pytest.skip("Gymnasium-Robotics 1.4 can't build Fetch with MuJoCo 4.")
     spec = Request.of(spec_values(file), {"num_envs": 1}).spec
     place = Place(spec.env)
     with contextlib.ExitStack() as stack:
