@@ -74,7 +74,7 @@ TABLES = {
         Task("canter/Moving-v0", "mpdqn", 1.8, episodes=1_000),
         Task("canter/Platform-v0", "mpdqn", 0.987, 200_000, 1_000),
         Task("canter/HardMove-v0", "ppo", 1.9, episodes=1_000),
-        Task("specs/sac-sliding.yaml", None, 1.8, episodes=1_000),
+        Task("specs/ppo-sliding.yaml", None, 1.8, episodes=1_000),
     ],
     "comparison": [
         *hybrid("Moving", 1.8, 600_000),

@@ -1,0 +1,9 @@
+# The velocity's direction is hidden, and a small memory recovers it.
+env: {id: canter/Sliding-v0, num_envs: 128}
+algorithm:
+  name: ppo
+  epochs: 4
+  learning_rate: 3e-3
+  entropy_weight: 0.01
+  network: {memory: gru, memory_size: 32}
+steps: 7e6
