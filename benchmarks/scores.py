@@ -65,7 +65,7 @@ TABLES = {
         *(Task("Pendulum-v1", x, -170, 20_000) for x in ("sac", "tqc", "td3", "ddpg")),
         Task("Pendulum-v1", "droq", -170, 4_000),
         Task("Pendulum-v1", "crossq", -170, 60_000),
-        *(Task(f"specs/{x}-pendulum.yaml", None, -170) for x in ("a2c", "reinforce")),
+        *(Task("Pendulum-v1", x, -170) for x in ("a2c", "reinforce")),
         Task("specs/sac-mountaincar.yaml", None, 90),
         Task("specs/sac-lunarlander.yaml", None, 250),
         Task("specs/sac-halfcheetah.yaml", None, 5_000, episodes=10),
