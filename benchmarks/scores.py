@@ -51,6 +51,7 @@ TABLES = {
         Task("LunarLanderContinuous-v3", "ppo", 250),
         Task("canter/Moving-v0", "ppo", 1.8, episodes=1_000),
         Task("Hopper-v5", "ppo", 2_400),
+        Task("specs/ppo-hopper.yaml", None, 2_400),
         Task("HalfCheetah-v5", "ppo", 3_000),
     ],
     "discrete": [
