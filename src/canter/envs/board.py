@@ -49,7 +49,7 @@ class Board:
 
     def given(self) -> Given:
         """Return the flags that copies with several agents wrote."""
-        shown = self.flagged.any(axis=0)
+        shown = np.asarray(self.flagged.any(axis=0))
         terminated, truncated = (
             {key: flags[:, i].copy() for i, key in enumerate(self.flag_keys) if shown[i]}
             for flags in self.flags.swapaxes(0, 1)

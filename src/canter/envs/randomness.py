@@ -17,6 +17,8 @@ _METHODS = types.MethodType, types.BuiltinMethodType
 _SAMPLE = object()
 _LIBRARIES = {"abc", "builtins", "gymnasium", "pettingzoo", "typing"}
 
+_NUMPY: Any = np.random  # The type stubs of older releases leave out its bit generator.
+
 
 class Globals:
     """One copy's own state of `np.random` and `random`, swapped in for the length of a call."""
@@ -33,8 +35,8 @@ class Globals:
         """Call `function` on this copy's state, and put the caller's back."""
         numpy, python = "numpy" in self.swapped, "python" in self.swapped
         if numpy:
-            bits, numpy_state = np.random.get_bit_generator(), np.random.get_state(legacy=False)
-            np.random.set_bit_generator(self._numpy)
+            bits, numpy_state = _NUMPY.get_bit_generator(), np.random.get_state(legacy=False)
+            _NUMPY.set_bit_generator(self._numpy)
         if python:
             python_state = random.getstate()
             random.setstate(self._python)
@@ -45,7 +47,7 @@ class Globals:
                 self._python = random.getstate()
                 random.setstate(python_state)
             if numpy:
-                np.random.set_bit_generator(bits)
+                _NUMPY.set_bit_generator(bits)
                 if numpy_state["has_gauss"]:  # A swap drops the spare of a pair of normals.
                     np.random.set_state(numpy_state)
             if self._watch:

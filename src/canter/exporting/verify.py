@@ -106,7 +106,7 @@ class Check:
             if x.dtype.kind != "f":
                 differing |= (found[name] != x).reshape(len(x), -1).any(1)
         for name in (name for name, x in expected.items() if x.dtype.kind == "f"):
-            ours, theirs = np.float64(expected[name][~differing]), found[name][~differing]
+            ours, theirs = expected[name][~differing].astype(float), found[name][~differing]
             span = self._ranges.get(name, np.inf)
             scale = np.where(span < 1e9, span, np.maximum(np.abs(ours), 1))
             if not (close := np.abs(theirs - ours) <= TOLERANCE * scale).all():

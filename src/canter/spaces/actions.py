@@ -37,7 +37,7 @@ class ActionCodec:
         self.num_parameters = sum(x.size for x in leaves(space) if isinstance(x.space, spaces.Box))
         for leaf in leaves(space):
             if isinstance(leaf.space, spaces.Box) and leaf.space.dtype.kind in "iu":
-                sizes = np.abs(np.float64([leaf.space.low, leaf.space.high]))
+                sizes = np.abs(np.array([leaf.space.low, leaf.space.high], float))
                 if ((sizes > 2**31) & (sizes < 2**62)).any():
                     raise InputError(
                         f"{leaf.name('action')} has bounds beyond 32 bits. Make it a Box of floats."
@@ -113,7 +113,7 @@ def infer_parameter_mask(space: Space) -> tuple[tuple[int, ...], ...] | None:
 def _has_bounds(box: spaces.Box) -> np.ndarray:
     """Return `bool[2, size]`, for the low bounds and the high."""
     farthest = _FARTHEST_BOUND if box.dtype.kind == "f" else _FARTHEST_WHOLE
-    return np.float64([-np.float64(box.low), box.high]).reshape(2, -1) < farthest
+    return np.array([-box.low.astype(float), box.high], float).reshape(2, -1) < farthest
 
 
 def _ranges(box: spaces.Box) -> tuple[np.ndarray, ...]:

@@ -86,7 +86,9 @@ class Platform(Task):
     ) -> tuple[State, Array]:
         """Return the state after an action, or after `limit` of its ticks, and the ticks taken."""
         choice, powers = action
-        power = jnp.clip(jnp.float32(jnp.concatenate(powers)), 0, np.float32(MOST_POWER))[choice]
+        power = jnp.clip(jnp.float32(jnp.concatenate(powers)), 0, np.array(MOST_POWER, np.float32))[
+            choice
+        ]
         # One draw outside the loop: a row for each tick, and a last one for the take-off.
         noise = self.noise * jax.random.normal(key, (MOST_TICKS + 1, 2), jnp.float32)
 
@@ -122,7 +124,7 @@ def _move_player(state: State) -> State:
 
 def _move_enemy(state: State, jitter: Array) -> State:
     """Only the enemy of the player's part of the course moves."""
-    left, right = np.float32(LEFTS[:2]), np.float32(RIGHTS[:2]) - WIDTH
+    left, right = np.array(LEFTS[:2], np.float32), np.array(RIGHTS[:2], np.float32) - WIDTH
     inside = (left < state.enemy_x) & (state.enemy_x < right)
     vx = jnp.clip(jnp.where(inside, state.enemy_vx, -state.enemy_vx) + jitter, -30, 30)
     x = jnp.clip(state.enemy_x + TICK_SECONDS * vx, left, right)
@@ -150,7 +152,7 @@ def _land(state: State) -> State:
 
 def _nearest_platform(state: State) -> Array:
     """Return the ends of the last platform that the player's front has reached."""
-    index = (state.x >= np.float32(LEFTS[1:]) - WIDTH).sum()
+    index = (state.x >= np.array(LEFTS[1:], np.float32) - WIDTH).sum()
     return jnp.array([LEFTS, RIGHTS], jnp.float32)[:, index]
 
 

@@ -12,7 +12,7 @@ from jax import Array
 from canter.errors import InputError
 from canter.tasks.task import Outcome, Task
 
-_PUSHES = np.float32([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
+_PUSHES = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
 _STEPS, _MOST_AGENTS = 25, 256
 _DAMPING, _ACCELERATION, _SECONDS = 0.75, 5.0, 0.1
 _DIAMETER, _COVERED = 0.3, 0.1

@@ -23,7 +23,7 @@ def placed(largest_layer: int, stepped: bool) -> contextlib.AbstractContextManag
 
 def in_use() -> list[Any]:
     """Return the default device and the others of its kind."""
-    default = jax.config.jax_default_device
+    default = jax.config.values["jax_default_device"]
     return jax.local_devices(backend=getattr(default, "platform", default))
 
 

@@ -21,7 +21,7 @@ def configure() -> None:
     """Turn on the compilation cache, unless the user has their own, and dispatch calls directly."""
     # Handing each small call to another thread halves the speed of a loop that steps from Python.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     root = os.environ.get("CANTER_CACHE_DIR") or platformdirs.user_cache_dir("canter")
     folder = Path(root) / "compiled"

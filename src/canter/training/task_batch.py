@@ -71,7 +71,9 @@ def _group_of(task: Task) -> Group:
         task.action_space,
         task.agents or (SOLO,),
         masked=masked,
-        parameter_mask=None if declared is None else tuple(map(tuple, np.int_(declared).tolist())),
+        parameter_mask=None
+        if declared is None
+        else tuple(map(tuple, np.array(declared, int).tolist())),
     )
 
 
