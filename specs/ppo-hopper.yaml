@@ -1,4 +1,4 @@
-# With the default's longer view, standing still pays well enough to trap some seeds.
+# A shorter view and smaller steps than the defaults.
 env: Hopper-v5
 algorithm: {name: ppo, gamma: 0.99, learning_rate: 7e-4, entropy_weight: 0}
 steps: 1e6
