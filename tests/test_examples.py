@@ -8,6 +8,8 @@ import canter
 from tests.conftest import ROOT
 from tests.training import runs
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples"
 STEPS = {"own_encoder": 8_000, "own_algorithm": 40_000, "own_loop": 20_000, "curriculum": 20_000}
 

@@ -11,6 +11,8 @@ import pytest
 import canter
 from tests.training import runs
 
+pytestmark = pytest.mark.slow
+
 ONE_UPDATE = {"epochs": 1, "minibatch_size": 32}
 SPECS = {
     "ppo": runs.small("canter/CartPole-v1", steps=64, algorithm=ONE_UPDATE),

@@ -21,6 +21,9 @@ def configure() -> None:
     """Turn on the compilation cache, unless the user has their own, and dispatch calls directly."""
     # Handing each small call to another thread halves the speed of a loop that steps from Python.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    if jax.__version_info__ < (0, 11) and jax.local_device_count() > 1:
+        # That release's default partitioner fails on Philox's multiplication.
+        jax.config.update("jax_use_shardy_partitioner", False)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     root = os.environ.get("CANTER_CACHE_DIR") or platformdirs.user_cache_dir("canter")
