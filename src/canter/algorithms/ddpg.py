@@ -53,7 +53,7 @@ class DDPG(EpsilonGreedy, QActorCritic):
         mask: Array | None,
     ) -> Array:
         """Return the probability of each option, as a table."""
-        return jax.nn.softmax(networks.critics.spaces.options.only_legal(scores, mask))
+        return _softmax(networks, scores, mask)
 
     def propose(
         self, networks: Networks, features: Array, mask: Array | None, noise: Array
@@ -78,8 +78,7 @@ class DDPG(EpsilonGreedy, QActorCritic):
         self, networks: Networks, table: Array, scores: Array, mask: Array | None
     ) -> Array:
         """Return what the actor maximises, given the critics' values of its parameters."""
-        weights = jax.nn.softmax(networks.critics.spaces.options.only_legal(scores, mask))
-        return expect(table, weights)[..., 0]
+        return expect(table, _softmax(networks, scores, mask))[..., 0]
 
     def actor_loss(
         self, networks: Networks, features: Array, rows: Replayed, key: Array
@@ -90,6 +89,10 @@ class DDPG(EpsilonGreedy, QActorCritic):
         losses = _SATURATION_WEIGHT * (excess**2).sum(-1)
         losses -= self.objective(networks, table, scores, rows.view.mask)
         return losses, {"saturated_fraction": (excess > 0).mean(-1)}
+
+
+def _softmax(networks: Networks, scores: Array, mask: Array | None) -> Array:
+    return jax.nn.softmax(networks.critics.spaces.options.only_legal(scores, mask))
 
 
 def _outputs(networks: Networks, features: Array) -> tuple[Array, Array, Array]:

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from canter.algorithms.offline import Offline
-from canter.envs.actions import random_actions
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.naming import mirrored
@@ -25,6 +24,7 @@ from canter.spaces.group import is_solo
 from canter.training.beginning import with_inherited_network
 from canter.training.folder import RunFolder
 from canter.training.games import is_zero_sum
+from canter.training.opponents import RandomOpponent
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
 from canter.training.result import StoppedBy
 from canter.training.setup import Setup
@@ -164,10 +164,7 @@ def _play_at_random(envs: Envs, seed: np.random.SeedSequence, cap: int) -> list[
     while len(returns) < _RANDOM_EPISODES and steps < _RANDOM_STEPS:
         active, wave = np.ones(envs.num_envs, bool), []
         for _ in range(cap):
-            actions = {
-                name: random_actions(group, envs.frames[name].view.mask, envs.num_envs, rng)
-                for name, group in envs.groups.items()
-            }
+            actions = RandomOpponent().act(envs, {}, rng)
             steps += int(active.sum())
             for episode in envs.step(actions, active):
                 wave.append(episode)
