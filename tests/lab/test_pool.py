@@ -43,6 +43,22 @@ def test_stopping_interrupts_that_call_and_not_the_next(pool, begun):
     assert pool.submit(lambda: time.sleep(0.05) or 5).result() == 5
 
 
+def test_a_stop_that_lands_in_a_finaliser_still_interrupts(pool):
+    def call():
+        class Slow:
+            def __del__(self):
+                Path("begun").touch()
+                wait_for("never")
+
+        Slow()
+        wait_for("never")
+
+    future = pool.submit(call)
+    wait_for("begun")
+    pool.stop(future)
+    assert isinstance(future.exception(), KeyboardInterrupt)
+
+
 def test_what_cannot_travel_is_refused(pool):
     lock = threading.Lock()
     with pytest.raises(canter.InputError, match="can't be sent"):

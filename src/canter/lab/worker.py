@@ -2,6 +2,7 @@
 
 import _thread
 import contextlib
+import functools
 import importlib
 import os
 import pickle
@@ -76,6 +77,8 @@ def _take_after(bequest: bytes, jax_settings: dict[str, Any]) -> None:
 
 def _call(message: bytes, stopped: threading.Event) -> tuple[Any, BaseException | None, bool]:
     """Return the answer, or the error and whether its message is complete."""
+    over = threading.Event()
+    sys.unraisablehook = functools.partial(_interrupt_again, over)
     try:
         try:
             _on_signals(signal.default_int_handler)
@@ -86,10 +89,19 @@ def _call(message: bytes, stopped: threading.Event) -> tuple[Any, BaseException 
             return call(), None, False
         finally:
             _on_signals(lambda *_: None)
+            over.set()
     except SystemExit as error:
         return None, EnvError(f"The run called sys.exit({error.code!r})."), True
     except BaseException as error:
         return None, error, is_complete(error)
+
+
+def _interrupt_again(over: threading.Event, unraisable: Any) -> None:
+    """Python drops what a finaliser or a garbage collector's callback raises, a stop included."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.1, lambda: over.is_set() or _thread.interrupt_main()).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _on_signals(handler: Any) -> None:
