@@ -83,6 +83,11 @@ TABLES = {
         *hybrid("HardMove", 1.9, 300_000),
         *hybrid("Platform", 0.987, 200_000),
     ],
+    "agents": [
+        Task("mpe/simple_spread-v4", "mappo", -14, 500_000),
+        *(Task("mpe/simple_spread-v4", x, -18, 150_000) for x in ("qmix", "maddpg")),
+        Task("mpe/simple_speaker_listener-v4", "mappo", -15, 300_000),
+    ],
     "memory": [
         Task("specs/ppo-blind-cartpole.yaml", None, 475),
         Task("specs/dqn-blind-cartpole.yaml", None, 475),

@@ -15,7 +15,8 @@ from canter.algorithms.policy_gradient import PolicyGradient
 class A2C(PolicyGradient):
     """The plain actor-critic, with one update for each short rollout."""
 
-    USUAL: ClassVar = {"gamma": 0.99, "entropy_weight": 0.001}
+    GAMMA = 0.99
+    USUAL: ClassVar = {"entropy_weight": 0.001}
     RECIPE = Recipe(128, 1, 1, 2e-3)
     PIXEL_RECIPE = Recipe(80, 1, 1, 5e-4, PIXEL_NETWORK)
 

@@ -88,6 +88,8 @@ class Algorithm(Settings, abc.ABC):
 
     USUAL: ClassVar[dict[str, Any]] = {}
     """This algorithm's own defaults for settings that it inherits."""
+    GAMMA: ClassVar[float] = 0.995
+    """The default discount, where episodes may be long."""
     FIXED: ClassVar[tuple[str, ...]] = ("name", "network", "rollout_steps", "parameter_mask")
     """The settings that shape a checkpoint's arrays, which no resume may change."""
     METRICS: ClassVar[dict[str, str]] = {
@@ -100,8 +102,8 @@ class Algorithm(Settings, abc.ABC):
     """Which algorithm."""
     network: Network = Network()
     """The shape of each network, such as the actor and the critic."""
-    gamma: float = Field(0.995, ge=0, le=1)
-    """The discount of a reward for each step that it lies ahead."""
+    gamma: float | None = Field(None, ge=0, le=1)
+    """A reward's discount for each step ahead; by default from the environment's time limit."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """For a hybrid action, `[k][m]` is 1 where choice k uses parameter m."""
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
@@ -130,12 +132,19 @@ class Algorithm(Settings, abc.ABC):
 
     def resolve(self, spaces: Spaces, compiled: bool, num_envs: int) -> Self:
         """Return this algorithm with `defaults` wherever it has `None`."""
-        usual = self.defaults(spaces, compiled, num_envs)
+        # Values run on past a time limit, so the horizon is kept inside it (Hansen et al., 2024).
+        gamma = max(0.9, round(1 - 2.5 / (spaces.time_limit or math.inf), 4))
+        usual = {"gamma": min(self.GAMMA, gamma)} | self.defaults(spaces, compiled, num_envs)
         unset = {key: value for key, value in usual.items() if getattr(self, key) is None}
         network = usual["network"]
         if not network.hidden and (len(leaves(spaces.observation)) > 1 or self.privileged):
             network = network.replace(hidden=JOINING_LAYERS)
         return self.replace(**unset, network=self.network.over(network))
+
+    @property
+    def discount(self) -> float:
+        """`gamma`, also before `resolve` has filled it in."""
+        return self.GAMMA if self.gamma is None else self.gamma
 
     @property
     def privileged(self) -> bool:

@@ -50,7 +50,7 @@ class IMPALA(PolicyGradient):
         features, _ = policy.torso(rollout.view, rollout.memory)
         log_prob = policy.distribution(features, rollout.view.mask).log_prob(rollout.action)
         ratio = jnp.exp(log_prob - rollout.extras)
-        rules = self.gamma, self.gae_lambda, self.max_ratio, self.max_trace
+        rules = self.discount, self.gae_lambda, self.max_ratio, self.max_trace
         target, advantage = vtrace(rollout, value, next_value, ratio, *rules)
         if self.clip is None:  # The clipped loss has the ratio in it.
             advantage *= jnp.minimum(ratio, self.max_ratio)

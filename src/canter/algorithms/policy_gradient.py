@@ -95,7 +95,9 @@ class PolicyGradient(OnPolicy, WithCritic):
     def prepare(self, state: State, rollout: Transition) -> Rows:
         policy = state.policy
         value, next_value = values_along(policy.torso, lambda x, _: policy.value(x), rollout)
-        advantage = generalized_advantages(rollout, value, next_value, self.gamma, self.gae_lambda)
+        advantage = generalized_advantages(
+            rollout, value, next_value, self.discount, self.gae_lambda
+        )
         return Rows.of(rollout, advantage, value + advantage)
 
     def learn(

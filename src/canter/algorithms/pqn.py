@@ -28,7 +28,8 @@ _NETWORK = Network(hidden=(128, 128), activation="relu", layer_norm=True)
 class PQN(QLearning, OnPolicy):
     """Q-learning without replay, for discrete actions."""
 
-    USUAL: ClassVar = {"gamma": 0.99, "max_gradient_norm": 10.0}
+    GAMMA = 0.99
+    USUAL: ClassVar = {"max_gradient_norm": 10.0}
     RECIPE = Recipe(512, 4, 2, 1e-3, _NETWORK)
     PIXEL_RECIPE = Recipe(1024, 8, 2, 2.5e-4, _NETWORK.model_copy(update={"hidden": (256,)}))
 
@@ -57,7 +58,7 @@ class PQN(QLearning, OnPolicy):
 
     def prepare(self, state: State, rollout: Transition) -> Rows:
         value, next_value = self.values(state.policy, rollout)
-        gain = generalized_advantages(rollout, value, next_value, self.gamma, self.trace_lambda)
+        gain = generalized_advantages(rollout, value, next_value, self.discount, self.trace_lambda)
         return Rows.of(rollout, gain, value + gain)
 
     def learn(

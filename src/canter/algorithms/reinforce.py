@@ -16,7 +16,8 @@ from canter.algorithms.policy_gradient import PolicyGradient
 class Reinforce(PolicyGradient):
     """The Monte Carlo policy gradient."""
 
-    USUAL: ClassVar = {"gamma": 0.99, "gae_lambda": 1.0}
+    GAMMA = 0.99
+    USUAL: ClassVar = {"gae_lambda": 1.0}
     RECIPE = Recipe(4096, 4, 1, 3e-3)
 
     name: Literal["reinforce"] = "reinforce"

@@ -10,7 +10,7 @@ from gymnasium import Space, spaces
 from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.masks import MASK_KEY
 from canter.envs.observations import check_dropped, usable_observations
-from canter.envs.plan import Plan, attribute, is_turn_based
+from canter.envs.plan import Plan, attribute, declared_limit, is_turn_based
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes
@@ -46,6 +46,7 @@ def find_groups(env: Any, plan: Plan, masked: bool, state: Space | None) -> dict
             read_parameter_mask(attribute(env, "parameter_mask")),
             is_turn_based(env),
             state,
+            declared_limit(env, plan),
         )
     return groups
 

@@ -146,6 +146,13 @@ def attribute(env: Any, name: str) -> Any:
     return getattr(owner(env, name), name, None)
 
 
+def declared_limit(env: Any, plan: Plan) -> int | None:
+    """Return an episode's most steps, by the spec, by Gymnasium or by PettingZoo's custom."""
+    registered = getattr(attribute(env, "spec"), "max_episode_steps", None)
+    frames = registered or attribute(env, "max_cycles")
+    return plan.time_limit or (-(-frames // plan.frame_skip) if isinstance(frames, int) else None)
+
+
 def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call the method `name` of whichever layer has it, or read the attribute."""
     if (layer := owner(env, name)) is None:

@@ -12,7 +12,7 @@ from canter.envs.grouping import refuse_groups
 from canter.envs.info import Tally, pick
 from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
 from canter.envs.observations import LARGEST, check_dropped, read_reward, usable_observations
-from canter.envs.plan import OLD_API, attribute
+from canter.envs.plan import OLD_API, attribute, declared_limit
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
@@ -46,6 +46,7 @@ class Solo(Copy):
                 masked,
                 read_parameter_mask(attribute(env, "parameter_mask")),
                 privileged_space=self._state.space if self._state else None,
+                time_limit=declared_limit(env, simulator.plan),
             )
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,9 @@ class Vector(Envs):
         uses = None
         if self._copies_have("parameter_mask") or plans.owner(env, "parameter_mask"):
             uses = read_parameter_mask(self.call("parameter_mask")[0])
-        self._group = Group(observations, actions, (SOLO,), bool(self._find_masks), uses)
+        first = SimpleNamespace(spec=self.call("spec")[0]) if self._copies_have("spec") else env
+        limit, masked = plans.declared_limit(first, self._plan), bool(self._find_masks)
+        self._group = Group(observations, actions, (SOLO,), masked, uses, time_limit=limit)
         self.groups = {SOLO: self._group}
         self._pad = padder(observations, batched=True)
         self._board = Board(self.groups, self.num_envs)

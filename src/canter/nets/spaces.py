@@ -22,6 +22,7 @@ class Spaces:
     agents: int = 1
     raw_bytes: int = 1
     """What replay holds of one view."""
+    time_limit: int | None = None
 
     @property
     def options(self) -> Options:

@@ -1,7 +1,7 @@
 """A group of alike agents, which share one policy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gymnasium import Space
 
@@ -25,6 +25,8 @@ class Group:
     """One agent moves at each step, and the others' actions aren't read."""
     privileged_space: Space | None = None
     """That of the environment's `state()`, if views carry it."""
+    time_limit: int | None = field(default=None, compare=False)
+    """The steps that the environment says an episode lasts at most. Only defaults read it."""
 
 
 def is_solo(groups: Mapping[str, Group]) -> bool:

@@ -35,6 +35,7 @@ class TaskEnv(gymnasium.Env):
         # A space has a random state of its own, which copies must not share.
         self.observation_space = copy.deepcopy(task.whole(task.observation_space))
         self.action_space = copy.deepcopy(task.whole(task.action_space))
+        self.max_cycles = task.time_limit
         if hasattr(task, "parameter_mask"):
             self.parameter_mask = task.parameter_mask
 
@@ -88,6 +89,7 @@ class TeamTaskEnv:
         self.groups = {TEAM: self.possible_agents}
         self.metadata, self.render_mode, self.render = whole.metadata, render_mode, whole.render
         self.parameter_mask = getattr(task, "parameter_mask", None)
+        self.max_cycles = task.time_limit
 
     def observation_space(self, agent: str) -> gymnasium.Space:
         return self.task.observation_space

@@ -13,7 +13,7 @@ from canter.errors import InputError
 from canter.tasks.task import Outcome, Task
 
 _PUSHES = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
-_STEPS, _MOST_AGENTS = 25, 256
+_MOST_AGENTS = 256
 _DAMPING, _ACCELERATION, _SECONDS = 0.75, 5.0, 0.1
 _DIAMETER, _COVERED = 0.3, 0.1
 
@@ -28,7 +28,7 @@ class State(NamedTuple):
 class Spread(Task):
     """After the cooperative navigation of Lowe et al. (2017), but bodies never bounce."""
 
-    render_fps = 10
+    time_limit, render_fps = 25, 10
 
     def __init__(self, num_agents: int = 3) -> None:
         if not (isinstance(num_agents, int) and 2 <= num_agents <= _MOST_AGENTS):
@@ -53,7 +53,7 @@ class Spread(Task):
         to_landmarks, to_others = (jnp.linalg.norm(x, axis=-1) for x in self._offsets(state))
         nearest = to_landmarks.min(0)
         reward = -(nearest.sum() + (to_others < _DIAMETER).sum(-1)) / 2
-        flags = jnp.zeros((), bool), state.steps == _STEPS
+        flags = jnp.zeros((), bool), state.steps == self.time_limit
         return state, Outcome(
             self._observe(state), reward, *flags, {"covered": (nearest < _COVERED).mean()}
         )

@@ -84,9 +84,8 @@ class Agent:
         codec = ActionCodec(actions, self.parameter_mask)
         raw = leaves(group.observation_space)
         raw_bytes = sum(x.size * min(4, x.space.dtype.itemsize) for x in raw) + 4 * privileged
-        self.spaces = Spaces(
-            self.chain.observation_space, codec, privileged, len(group.agents), raw_bytes
-        )
+        sizes = privileged, len(group.agents), raw_bytes, group.time_limit
+        self.spaces = Spaces(self.chain.observation_space, codec, *sizes)
         self.optimizer = Optimizer()
 
     def init(self, numbers: Array, key: Array) -> AgentState:
@@ -202,8 +201,8 @@ class Agent:
 
     def _traced_chain(self, algorithm: Algorithm) -> Chain:
         """The reward normaliser's discount is the algorithm's, so it is traced too."""
-        own = NormalizeRewards(gamma=self.algorithm.gamma)
-        traced = own.model_copy(update={"gamma": algorithm.gamma})
+        own = NormalizeRewards(gamma=self.algorithm.discount)
+        traced = own.model_copy(update={"gamma": algorithm.discount})
         transforms = [traced if one == own else one for one in self.chain.transforms]
         return Chain(transforms, self.group.observation_space, self.group.action_space)
 

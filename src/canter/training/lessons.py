@@ -85,7 +85,9 @@ def learn_from_replay(
     def update(i: Array, state: State, store: Store) -> tuple[State, Store, Metrics]:
         sample_key, learn_key = jax.random.split(jax.random.fold_in(key, i))
         importance = start + (1 - start) * progress
-        rows, places = buffer.sample(store, sample_key, size, algorithm.gamma, importance, see, pay)
+        rows, places = buffer.sample(
+            store, sample_key, size, algorithm.discount, importance, see, pay
+        )
         state, metrics = learn(state, rows, learn_key)
         if buffer.prioritized:
             if ERRORS not in metrics:

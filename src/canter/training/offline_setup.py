@@ -61,7 +61,7 @@ def set_up_offline(
 
     size = algorithm.replay_size or (count_rows(episodes) // _REPLAY_UNIT + 2) * _REPLAY_UNIT
     algorithm = fit(algorithm.replace(replay_size=size), groups, spec.all_transforms())
-    team = Team(groups, algorithm, spec.all_transforms())
+    team = Team(groups, algorithm, spec.replace(algorithm=algorithm).all_transforms())
     collector = RecordedCollector(team, episodes, spawn(spec.seed, Stream.WEIGHTS))
 
     usual = algorithm.budget(compiled=False).steps

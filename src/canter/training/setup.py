@@ -69,6 +69,7 @@ def set_up(
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
     groups, pool, spec = groups_in(world), Pool(), with_standard_transforms(spec, place)
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
+    spec = spec.replace(algorithm=algorithm)
     team = Team(groups, algorithm, spec.all_transforms())
     stack.enter_context(placed(team.largest_layer(), stepped=envs is not None))
     collector: Collector
@@ -100,7 +101,6 @@ def set_up(
     steps = spec.steps or (None if spec.seconds else budget.steps)
     resolved = spec.replace(
         env=spec.env.replace(id=place.id, num_envs=num_envs),
-        algorithm=algorithm,
         steps=steps,
         schedule_steps=spec.schedule_steps or steps or budget.steps,
         evaluation=evaluation,

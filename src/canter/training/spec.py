@@ -106,7 +106,7 @@ class Spec(Settings):
         """Return `transforms`, then the normalisers that are on and not among them already."""
         wanted = [
             (self.normalize_observations, NormalizeObservations()),
-            (self.normalize_rewards, NormalizeRewards(gamma=self.algorithm.gamma)),
+            (self.normalize_rewards, NormalizeRewards(gamma=self.algorithm.discount)),
         ]
         given = {type(transform) for transform in self.transforms}
         return [*self.transforms, *(one for on, one in wanted if on and type(one) not in given)]

@@ -71,6 +71,7 @@ def _group_of(task: Task) -> Group:
         task.action_space,
         task.agents or (SOLO,),
         masked=masked,
+        time_limit=task.time_limit,
         parameter_mask=None
         if declared is None
         else tuple(map(tuple, np.array(declared, int).tolist())),
