@@ -8,7 +8,7 @@ import pytest
 import canter
 from canter.algorithms.dqn import DQN
 from canter.algorithms.exploration import Explorer
-from canter.distributed.crew import UNTAKEN_REPORTS
+from canter.distributed.supervisor import UNTAKEN_REPORTS
 from tests.distributed.rooms import all_have_worked, kill_a_worker, once, rooms, wrong_answers
 from tests.training.runs import column, saved, simulator, small, train
 

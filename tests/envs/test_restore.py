@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from canter.envs import copies
-from canter.envs.stored import decode, encode
+from canter.envs.json_values import decode, encode
 from canter.seeds import spawn
 from tests.envs.samples import Agents, Counter, Levels, Walk, make, play, play_solo, same, stored
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from canter.distributed.async_worker import AsyncWorker, WorkerPlan
 from canter.distributed.collector import Asynchronous
-from canter.distributed.crew import Crew
-from canter.distributed.hand import Brief, Hand
+from canter.distributed.supervisor import Supervisor
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree
 from canter.training.agent import Memory
@@ -19,12 +19,12 @@ from canter.training.runtime import as_key, compile_update, draw_keys
 from canter.training.team import Lesson, Team, TeamMemory, TeamState, TeamWeights, weights_of
 
 
-class _Offer(NamedTuple):
+class _Weights(NamedTuple):
     updates: int
     weights: list[np.ndarray]
 
 
-class _Parcel(NamedTuple):
+class _Segment(NamedTuple):
     """A rollout on its way. The second axis of every array is the copy's."""
 
     rollouts: dict[str, Transition]
@@ -38,16 +38,16 @@ class _Parcel(NamedTuple):
         return self.updates.shape[1]
 
 
-class Actor(Hand):
-    def __init__(self, brief: Brief, allocate: Callable[[int], Any], progress: Any) -> None:
-        super().__init__(brief, allocate, progress)
+class Actor(AsyncWorker):
+    def __init__(self, plan: WorkerPlan, allocate: Callable[[int], Any], progress: Any) -> None:
+        super().__init__(plan, allocate, progress)
         self._structure = jax.tree.structure(weights_of(self._team.shapes()))
         self._follow, self._adopt = jax.jit(self._followed), jax.jit(self._adopted)
         self._began_at: int | None = None
 
-    def _carry_out(self, order: _Offer | None, halt: Halt) -> _Parcel | None:
+    def _work(self, order: _Weights | None, halt: Halt) -> _Segment | None:
         if order:
-            place = self._number / max(1, self._brief.workers - 1)
+            place = self._number / max(1, self._plan.workers - 1)
             self._updates, self._weights = order.updates, self._adopt(order.weights, place)
         self._began_at = self._updates if self._began_at is None else self._began_at
         if not self._stepper.collect(self._weights, self._keys(), halt):
@@ -57,7 +57,7 @@ class Actor(Hand):
         seen = {name: own.transforms for name, own in before.items()}
         updates = np.full((1, self._stepper.envs.num_envs), self._began_at)
         self._rollouts, self._began_at = self._rollouts + 1, None
-        return _Parcel(rollouts, jax.tree.map(lambda x: np.asarray(x)[None], seen), updates)
+        return _Segment(rollouts, jax.tree.map(lambda x: np.asarray(x)[None], seen), updates)
 
     def _adopted(self, arrays: list[Array], place: Array) -> TeamWeights:
         algorithm, weights = self._team.algorithm, jax.tree.unflatten(self._structure, arrays)
@@ -81,28 +81,28 @@ class Actors(Asynchronous):
     Replay keeps each copy's steps in order in a lane of its own, so none can stand in for another.
     """
 
-    HAND, REPLACES = Actor, True
+    WORKER, REPLACES = Actor, True
 
-    def __init__(self, team: Team, crew: Crew) -> None:
-        super().__init__(team, crew)
+    def __init__(self, team: Team, supervisor: Supervisor) -> None:
+        super().__init__(team, supervisor)
         self._update = compile_update(self._learn, team.largest_layer())
-        self.replays = make_replays(team, crew.num_envs)
-        self._lanes = [collections.deque[_Parcel]() for _ in range(crew.workers)]
-        self._gathered: list[_Parcel] = []
-        self._sent: dict[int, _Offer] = {}
+        self.replays = make_replays(team, supervisor.num_envs)
+        self._lanes = [collections.deque[_Segment]() for _ in range(supervisor.workers)]
+        self._gathered: list[_Segment] = []
+        self._sent: dict[int, _Weights] = {}
         self._updates = 0
 
     def _offer(self, state: TeamState) -> None:
         weights = [np.asarray(x) for x in jax.tree.leaves(weights_of(state))]
-        self._offered = _Offer(self._updates, weights)
+        self._offered = _Weights(self._updates, weights)
 
-    def _order(self, number: int, new: bool) -> _Offer | None:
+    def _order(self, number: int, new: bool) -> _Weights | None:
         last, self._sent[number] = self._sent.get(number), self._offered
         return self._sent[number] if new or self._sent[number] is not last else None
 
     def _advance(self, state: TeamState, seed: np.random.SeedSequence) -> Lesson | None:
-        count = self._crew.num_envs
-        while sum(parcel.copies for parcel in self._gathered) < count:
+        count = self._supervisor.num_envs
+        while sum(segment.copies for segment in self._gathered) < count:
             if not (taken := self._take(wait=True)):
                 return None
             self._gather(*taken)
@@ -121,15 +121,15 @@ class Actors(Asynchronous):
             self._offer(lesson.state)
         return lesson._replace(metrics=metrics, finite=finite)
 
-    def _gather(self, number: int, parcel: _Parcel) -> None:
+    def _gather(self, number: int, segment: _Segment) -> None:
         steps = list(self.worker_steps)
-        steps[number] += parcel.copies * self._team.algorithm.plan().rollout_steps
+        steps[number] += segment.copies * self._team.algorithm.plan().rollout_steps
         self.worker_steps = tuple(steps)
-        self._lanes[number].append(parcel)
+        self._lanes[number].append(segment)
         ready = range(len(self._lanes)) if all(self._lanes) else []
         for one in ready if self.replays else [number]:
             self._gathered.append(self._lanes[one].popleft())
-            self._crew.make_room(one)
+            self._supervisor.make_room(one)
 
     def _learn(self, bits: Array, numbers: Array, state: TeamState, replays: Any, rest: Any) -> Any:
         seen, *rest = rest

@@ -30,7 +30,7 @@ class Lost(Exception):
     """A process on the cluster is gone or silent, through no exception of its own."""
 
 
-class Resident:
+class NodeProcess:
     """The base of what runs on a node. Its mirror stands in for the caller's disk."""
 
     def __init__(self, variables: Mapping[str, str]) -> None:
@@ -55,14 +55,14 @@ class Cluster:
         """
         self._reserved = min(processes, self._free)
 
-    def start(self, cls: type[Resident], *args: Any) -> Any:
+    def start(self, cls: type[NodeProcess], *args: Any) -> Any:
         with self._lock:
             remote = self._classes.setdefault(cls, self._ray.remote(cls))
             cpus, self._reserved = int(self._reserved > 0), self._reserved - 1
             return remote.options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(*args)
 
     def wait(self, call: Any, seconds: float) -> Any:
-        """Return the answer to a call of a `Resident`."""
+        """Return the answer to a call of a `NodeProcess`."""
         errors = self._ray.exceptions
         try:
             return self._ray.get(call, timeout=seconds)
@@ -76,12 +76,12 @@ class Cluster:
             why = f": {str(error).strip().splitlines()[-1]}" if failed else ""
             raise Lost(f"was lost with its process or its node{why}") from None
 
-    def end(self, resident: Any, closing: Any = None) -> None:
-        """Kill a `Resident`, once its `closing` call is over or has had its time."""
+    def end(self, process: Any, closing: Any = None) -> None:
+        """Kill a `NodeProcess`, once its `closing` call is over or has had its time."""
         if closing is not None:
             with contextlib.suppress(Exception):
                 self.wait(closing, _CLOSING_SECONDS)
-        self._ray.kill(resident)
+        self._ray.kill(process)
 
 
 @contextlib.contextmanager

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from canter.distributed.crew import Crew
-from canter.distributed.hand import Hand
+from canter.distributed.async_worker import AsyncWorker
+from canter.distributed.supervisor import Supervisor
 from canter.envs.contract import Episode, Snapshot
-from canter.envs.stored import decode, encode_attributes
+from canter.envs.json_values import decode, encode_attributes
 from canter.training.experience import Collector, Halt
 from canter.training.team import Lesson, Team, TeamState
 
@@ -16,16 +16,16 @@ from canter.training.team import Lesson, Team, TeamState
 class Asynchronous(Collector):
     """The workers start at the first `advance`, and pause while nobody takes their reports."""
 
-    HAND: ClassVar[type[Hand]]
+    WORKER: ClassVar[type[AsyncWorker]]
     REPLACES: ClassVar[bool]
     """Whether a lost worker is replaced, rather than the end of the run."""
 
-    def __init__(self, team: Team, crew: Crew) -> None:
-        self._team, self._crew = team, crew
+    def __init__(self, team: Team, supervisor: Supervisor) -> None:
+        self._team, self._supervisor = team, supervisor
         self._episodes: list[Episode] = []
         self._begun = False
-        self.replays, self.worker_steps = {}, (0,) * crew.workers
-        crew.prepare(team, self.HAND)
+        self.replays, self.worker_steps = {}, (0,) * supervisor.workers
+        supervisor.prepare(team, self.WORKER)
 
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
@@ -34,7 +34,7 @@ class Asynchronous(Collector):
         if not self._begun:
             self._begun = True
             self._offer(state)
-            self._crew.begin(self._order, self.REPLACES)
+            self._supervisor.begin(self._order, self.REPLACES)
         return self._advance(state, seed)
 
     def take_episodes(self) -> list[Episode]:
@@ -43,12 +43,14 @@ class Asynchronous(Collector):
 
     def snapshot(self, episodes: bool) -> Snapshot:
         """No worker is asked: each is ahead of the saved weights, by work that a resume lacks."""
-        return Snapshot({"envs": {"attributes": encode_attributes(self._crew.attributes)}}, {})
+        return Snapshot(
+            {"envs": {"attributes": encode_attributes(self._supervisor.attributes)}}, {}
+        )
 
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         attributes = snapshot.notes.get("envs", {}).get("attributes", {})
-        self._crew.attributes = {name: decode(value) for name, value in attributes.items()}
-        self._crew.seed = seed
+        self._supervisor.attributes = {name: decode(value) for name, value in attributes.items()}
+        self._supervisor.seed = seed
         return False
 
     @abc.abstractmethod
@@ -64,12 +66,12 @@ class Asynchronous(Collector):
 
     def _take(self, wait: bool) -> tuple[int, Any] | None:
         """Return the next finished work and its worker's number, which then needs `make_room`."""
-        while taken := self._crew.take(wait):
+        while taken := self._supervisor.take(wait):
             number, report = taken
             self._episodes += report.episodes
             self.step_seconds = report.step_seconds
             if report.outcome is not None:
                 return number, report.outcome
-            self._crew.make_room(number)
+            self._supervisor.make_room(number)
             wait = False
         return None

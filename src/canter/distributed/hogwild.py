@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from canter.distributed.async_worker import AsyncWorker, WorkerPlan
 from canter.distributed.collector import Asynchronous
-from canter.distributed.crew import Crew
-from canter.distributed.hand import Brief, Hand
 from canter.distributed.shared import SharedState, changes, overwrite
+from canter.distributed.supervisor import Supervisor
 from canter.spaces.trees import Array, Tree
 from canter.training.agent import AgentState, Weights
 from canter.training.experience import Halt
@@ -31,11 +31,11 @@ class _Outcome(NamedTuple):
     finite: bool
 
 
-class Learner(Hand):
-    def __init__(self, brief: Brief, allocate: Callable[[int], Any], progress: Any) -> None:
-        super().__init__(brief, allocate, progress)
+class Learner(AsyncWorker):
+    def __init__(self, plan: WorkerPlan, allocate: Callable[[int], Any], progress: Any) -> None:
+        super().__init__(plan, allocate, progress)
         team = self._team
-        self._shared = SharedState(team.shapes(), brief.workers, allocate)
+        self._shared = SharedState(team.shapes(), plan.workers, allocate)
         self._live = team.algorithm.asynchrony() == "step"
         # PPO's ratio allows for weights that have moved since, and its many steps from the same
         # start would add up to too long a one.
@@ -44,7 +44,7 @@ class Learner(Hand):
         self._fold = jax.jit(self._folded)
         self._weights: Any = None
 
-    def _carry_out(self, order: _Order, halt: Halt) -> _Outcome | None:
+    def _work(self, order: _Order, halt: Halt) -> _Outcome | None:
         shared, stepper = self._shared, self._stepper
         size = self._team.algorithm.plan().rollout_steps * stepper.envs.num_envs
         lesson = None
@@ -53,7 +53,7 @@ class Learner(Hand):
             self._weights = live if self._live else self._weights or shared.copy(live)
             if not stepper.collect(self._weights, keys, halt):
                 break
-            lesson = self._teach(keys[-1], order.progress)
+            lesson = self._learn_once(keys[-1], order.progress)
             if not lesson.finite:
                 break
             shared.counts[self._number] += size, int(lesson.updates)
@@ -62,7 +62,7 @@ class Learner(Hand):
             return None
         return _Outcome({key: float(x) for key, x in lesson.metrics.items()}, bool(lesson.finite))
 
-    def _teach(self, bits: np.ndarray, progress: float) -> Lesson:
+    def _learn_once(self, bits: np.ndarray, progress: float) -> Lesson:
         shared, numbers = self._shared, self._team.numbers
         before, after, rollouts = self._stepper.collected()
         live = {name: own.weights.statistics for name, own in shared.live.items()}
@@ -99,19 +99,19 @@ class Learner(Hand):
 class Hogwild(Asynchronous):
     """The parent only watches: a lesson is a copy of the shared state, and all that led to it."""
 
-    HAND, REPLACES = Learner, False
+    WORKER, REPLACES = Learner, False
 
-    def __init__(self, team: Team, crew: Crew, horizon: int) -> None:
-        super().__init__(team, crew)
-        self._shared = SharedState(team.shapes(), crew.workers, crew.memory.map)
-        self._stint = int(np.clip(horizon // _LEAST_REPORTS, 1, _MOST_STEPS_IN_A_REPORT))
+    def __init__(self, team: Team, supervisor: Supervisor, horizon: int) -> None:
+        super().__init__(team, supervisor)
+        self._shared = SharedState(team.shapes(), supervisor.workers, supervisor.memory.map)
+        self._report_steps = int(np.clip(horizon // _LEAST_REPORTS, 1, _MOST_STEPS_IN_A_REPORT))
         self._counted = np.zeros(2, np.int64)
 
     def _offer(self, state: TeamState) -> None:
         overwrite(self._shared.live, state)
 
     def _order(self, number: int, new: bool) -> _Order:
-        return _Order(self._progress, self._stint)
+        return _Order(self._progress, self._report_steps)
 
     def _advance(self, state: TeamState, seed: np.random.SeedSequence) -> Lesson | None:
         if not (taken := self._take(wait=True)):
@@ -121,7 +121,7 @@ class Hogwild(Asynchronous):
         steps, updates = counts.sum(0) - self._counted
         if outcome.finite and steps:
             state = jax.block_until_ready(self._shared.copy(self._shared.live))
-        self._crew.make_room(number)
+        self._supervisor.make_room(number)
         if outcome.finite and not steps:  # The last copy took that work in already.
             return None
         self._counted, self.worker_steps = counts.sum(0), tuple(counts[:, 0].tolist())

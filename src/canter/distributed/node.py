@@ -5,9 +5,9 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from canter.distributed.cluster import Cluster, Lost, Resident
-from canter.distributed.luggage import Luggage
-from canter.envs.board import Board
+from canter.distributed.cluster import Cluster, Lost, NodeProcess
+from canter.distributed.user_code import UserCode
+from canter.envs.buffers import Buffers
 from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, STEP, Launch, WorkerLost, unpack_reply
 from canter.envs.shard import Failure
 from canter.envs.worker import Server
@@ -16,7 +16,7 @@ from canter.spaces.group import Group
 Patches = Sequence[tuple[slice, bytes]]
 
 
-class Host(Resident):
+class Host(NodeProcess):
     """Its memory is a copy of the parent's, of which each message carries the changes."""
 
     def __init__(self, variables: Mapping[str, str], plan: bytes, size: int) -> None:
@@ -24,9 +24,9 @@ class Host(Resident):
         self._memory = bytearray(size)
         self._server = Server(plan, lambda _: self._memory)
 
-    def settle(self, luggage: Luggage, spans: Sequence[slice]) -> None:
+    def settle(self, code: UserCode, spans: Sequence[slice]) -> None:
         self._spans = spans
-        luggage.unpack()
+        code.unpack()
 
     def answer(self, message: bytes, patches: Patches) -> tuple[bytes | None, list[bytes]]:
         for span, content in patches:
@@ -48,7 +48,7 @@ class NodeWorker:
         self._closing: Any = None
         self._memory, self._spans, self._inputs = self._shared()
         self._host = cluster.start(Host, dict(launch.variables), launch.plan, len(self._memory))
-        self._settling = self._host.settle.remote(Luggage.pack(), self._spans)
+        self._settling = self._host.settle.remote(UserCode.pack(), self._spans)
         self.send(first)
 
     def send(self, message: bytes) -> None:
@@ -103,7 +103,7 @@ class NodeShard(NodeWorker):
         *args: Any,
     ) -> None:
         """`restart` is the user's own choice, for copies that raise."""
-        self._board = functools.partial(Board, groups, num_envs)
+        self._buffers = functools.partial(Buffers, groups, num_envs)
         self._restart, self._news = restart, news
         super().__init__(*args)
 
@@ -120,5 +120,5 @@ class NodeShard(NodeWorker):
         return answers
 
     def _shared(self) -> tuple[Any, list[slice], list[slice]]:
-        board = self._board(self._launch.memory.map)
-        return board.memory, *board.spans(self.indices)
+        buffers = self._buffers(self._launch.memory.map)
+        return buffers.memory, *buffers.spans(self.indices)

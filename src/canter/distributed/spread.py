@@ -6,11 +6,11 @@ import functools
 import numpy as np
 
 from canter.distributed.actors import Actors
+from canter.distributed.async_worker import open_share
 from canter.distributed.cluster import Cluster, join
-from canter.distributed.crew import Crew
-from canter.distributed.hand import open_share
 from canter.distributed.hogwild import Hogwild
 from canter.distributed.node import NodeShard, NodeWorker
+from canter.distributed.supervisor import Supervisor
 from canter.envs.batch import Layout
 from canter.envs.build import build_envs
 from canter.envs.layout import share_out, usable_cpus
@@ -40,17 +40,21 @@ def spread(
         return _stepped_on(cluster, stack, spec, place, seed, share_out(num_envs, workers))
 
     start = functools.partial(NodeWorker, cluster) if cluster else Worker
-    crew = Crew(place.source, place.spec, num_envs, workers, seed, start)
-    stack.callback(crew.close)
-    if not is_solo(crew.groups) or spec.algorithm.privileged:
+    supervisor = Supervisor(place.source, place.spec, num_envs, workers, seed, start)
+    stack.callback(supervisor.close)
+    if not is_solo(supervisor.groups) or spec.algorithm.privileged:
         raise InputError(
             "Asynchronous workers train one agent, with no central critic. Use a synchronous "
             "algorithm, such as ppo."
         )
     if asynchrony == "actors":
-        return Spread(crew, crew.news, functools.partial(Actors, crew=crew))
+        return Spread(supervisor, supervisor.news, functools.partial(Actors, supervisor=supervisor))
     horizon = spec.schedule_steps or spec.steps or budget.steps
-    return Spread(crew, crew.news, functools.partial(Hogwild, crew=crew, horizon=horizon))
+    return Spread(
+        supervisor,
+        supervisor.news,
+        functools.partial(Hogwild, supervisor=supervisor, horizon=horizon),
+    )
 
 
 def _stepped_on(

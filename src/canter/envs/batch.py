@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from canter.envs.board import Board, check_same
+from canter.envs.buffers import Buffers, check_same
 from canter.envs.channel import Memory
 from canter.envs.contract import Envs, Episode, Frame, Given, Snapshot
 from canter.envs.fingerprint import fingerprint
-from canter.envs.inherit import bequeath
+from canter.envs.inherit import parent_state
+from canter.envs.json_values import decode, encode, encode_attributes
 from canter.envs.plan import Plan
 from canter.envs.remote import STEP, Launch, Worker, WorkerLost, pack_command, pack_plan
 from canter.envs.shard import Failure, Shard
 from canter.envs.simulator import AFTER_RESTART, AFTER_RESTORE
-from canter.envs.stored import decode, encode, encode_attributes
 from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.trees import Array, Tree
@@ -56,7 +56,7 @@ class Batch(Envs):
         try:
             if memory:
                 self._launch = Launch(
-                    packed, bequeath(), memory, layout.spin_seconds, layout.timeout_seconds
+                    packed, parent_state(), memory, layout.spin_seconds, layout.timeout_seconds
                 )
                 for share in layout.workers:
                     build = pack_command("build", share, seed, seed, {})
@@ -64,7 +64,7 @@ class Batch(Envs):
             self.workers = len(self._workers)
             if layout.here:
                 self.groups = self._local.build(layout.here, seed, seed, {})
-                self._board = self._local.board
+                self._buffers = self._local.buffers
             if not (layout.optional and layout.workers):
                 self._await_workers()
         except BaseException:
@@ -74,27 +74,27 @@ class Batch(Envs):
     @functools.cached_property
     def frames(self) -> dict[str, Frame]:  # type: ignore[override]
         self._await_workers()
-        return self._board.frames
+        return self._buffers.frames
 
     def reset(self, seed: np.random.SeedSequence | None = None) -> None:
         self._seed = self._seed if seed is None else seed
         failures = [x for x in self._ask("reset", seed, lost=Failure) if x]
         self._restart(failures, [])
         for failure in failures:
-            self._board.rest(failure.copy)
+            self._buffers.rest(failure.copy)
 
     def step(self, actions: Mapping[str, Tree], active: Array | None = None) -> list[Episode]:
         if not self._ready:
             self._await_workers()
-        board, workers, restart = self._board, self._workers, self._plan.restart
-        for name, write in board.action_writers:
+        buffers, workers, restart = self._buffers, self._workers, self._plan.restart
+        for name, write in buffers.action_writers:
             write(actions[name])
         if active is not None or not self._all_active:
             self._all_active = active is None
-            board.active[:] = True if active is None else active
+            buffers.active[:] = True if active is None else active
         self._steps += 1
         if restart:  # So that `cut_off` can tell who finished the step.
-            for frame in board.frames.values():
+            for frame in buffers.frames.values():
                 frame.acted[:] = False
         for worker in workers:
             worker.send(STEP)
@@ -115,14 +115,14 @@ class Batch(Envs):
                 self._launch = self._launch._replace(plan=pack_plan(self._plan))
 
     def given(self) -> Given:
-        given = self._board.given() if self._board.flagged.any() else super().given()
+        given = self._buffers.given() if self._buffers.flagged.any() else super().given()
         if keys := self._plan.info_keys:
             infos = self._ask("info", lost=_nothing)
             given.info.update({key: [info and info[key] for info in infos] for key in keys})
         return given
 
     def unfinished(self) -> list[Episode]:
-        return self._ask("unfinished", lost=lambda copy, _: self._board.so_far(copy))
+        return self._ask("unfinished", lost=lambda copy, _: self._buffers.so_far(copy))
 
     def snapshot(self, episodes: bool = True) -> Snapshot:
         saved = self._ask("snapshot", lost=_nothing) if episodes else []
@@ -177,7 +177,7 @@ class Batch(Envs):
                 groups = worker.receive()
                 if not hasattr(self, "groups"):
                     self.groups = groups
-                    self._board = Board(groups, self.num_envs, self._launch.memory.map)
+                    self._buffers = Buffers(groups, self.num_envs, self._launch.memory.map)
                 check_same(self.groups, groups, worker.indices[0])
             fit = not self._layout.optional or _see_the_same(self._workers)
         except Exception:
@@ -223,7 +223,7 @@ class Batch(Envs):
                     raise error
                 if copy not in cut:
                     cut.add(copy)
-                    ended.append(self._board.cut_off(copy))
+                    ended.append(self._buffers.cut_off(copy))
             seed = spawn(self._seed, AFTER_RESTART, self._steps, attempt)
             failures = self._rebuild([failure.copy for failure in failures], seed)
             attempt += 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.envs.board import Board, cell
+from canter.envs.buffers import Buffers, cell
 from canter.envs.contract import Episode
 from canter.envs.privileged import find_state
 from canter.envs.simulator import Simulator
@@ -20,7 +20,7 @@ LOG_BYTES = 8 << 20
 
 
 class Copy(abc.ABC):
-    """Steps a simulator with the board's actions, and writes what happened there."""
+    """Steps a simulator with the buffers' actions, and writes what happened there."""
 
     groups: dict[str, Group]
     _log: bytearray | None
@@ -32,11 +32,11 @@ class Copy(abc.ABC):
         self._first = self._reset(simulator.seed(seed))
         self._state = find_state(simulator)
 
-    def attach(self, board: Board) -> None:
-        self.board = board
-        self._row = board.action_rows[self.index].data
-        self._score = cell(board.score[self.index, ...])
-        self._length = cell(board.length[self.index, ...])
+    def attach(self, buffers: Buffers) -> None:
+        self.buffers = buffers
+        self._row = buffers.action_rows[self.index].data
+        self._score = cell(buffers.score[self.index, ...])
+        self._length = cell(buffers.length[self.index, ...])
         self._take_seats()
         self._begin(*self._first)
         del self._first
@@ -61,7 +61,7 @@ class Copy(abc.ABC):
         """Write what a reset returned, and start the counters."""
 
     def reset(self, seed: np.random.SeedSequence | None = None) -> None:
-        self.board.rest(self.index)
+        self.buffers.rest(self.index)
         self._begin(*self._reset(None if seed is None else self.simulator.seed(seed)))
 
     def set_attr(self, name: str, value: Any) -> None:
@@ -133,7 +133,7 @@ class Copy(abc.ABC):
         """Return a hash of what the agents see and have earned."""
         digest = hashlib.sha256()
         digest.update(np.float64(self.episode().total_reward).tobytes())
-        for frame in self.board.frames.values():
+        for frame in self.buffers.frames.values():
             alive = frame.alive[self.index]
             for array in (frame.turn, frame.first, *tree_leaves(frame.view)):
                 digest.update(array[self.index][alive].tobytes())

@@ -16,7 +16,7 @@ import gymnasium
 from canter.envs.naming import load_name, mirrored
 
 
-def bequeath() -> bytes:
+def parent_state() -> bytes:
     """Return what `inherit` needs."""
     entries = []
     for entry in gymnasium.registry.values():
@@ -34,9 +34,9 @@ def bequeath() -> bytes:
     return pickle.dumps((sys.argv, files, entries))
 
 
-def inherit(bequest: bytes) -> None:
+def inherit(parent: bytes) -> None:
     """Make the parent's modules importable, and its ids known."""
-    sys.argv, files, entries = pickle.loads(bequest)
+    sys.argv, files, entries = pickle.loads(parent)
     sys.meta_path.append(_ParentsModules(files))
     for pickled in entries:
         with contextlib.suppress(Exception):

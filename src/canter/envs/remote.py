@@ -31,7 +31,7 @@ class Launch(NamedTuple):
     """What every worker of a batch starts with."""
 
     plan: bytes
-    bequest: bytes
+    parent: bytes
     memory: Memory
     spin_seconds: float
     timeout_seconds: float
@@ -98,7 +98,7 @@ class Worker:
             self._process.stdout, self._process.stdin, self._signals, COMMANDS, launch.spin_seconds
         )
         # A full pipe would make this wait for the interpreter to start, so a thread writes.
-        greeting = pickle.dumps((launch.bequest, launch.plan))
+        greeting = pickle.dumps((launch.parent, launch.plan))
         self._greeter = threading.Thread(target=self._write, args=(greeting, first), daemon=True)
         self._greeter.start()
         threading.Thread(target=self._watch, daemon=True).start()

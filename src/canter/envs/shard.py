@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from canter.envs.board import Board, check_same
+from canter.envs.buffers import Buffers, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.fingerprint import fingerprint, modules_behind, pickled_mark
+from canter.envs.parallel import ParallelCopy
 from canter.envs.plan import Plan, is_team, is_turn_based, layers
 from canter.envs.simulator import Simulator
-from canter.envs.solo import Solo
-from canter.envs.team import Team
-from canter.envs.turns import Turns
+from canter.envs.solo import SoloCopy
+from canter.envs.turns import TurnBasedCopy
 from canter.errors import EnvError, InputError
 from canter.seeds import spawn
 from canter.spaces.group import Group
@@ -38,7 +38,7 @@ class Shard:
         """The copy being called and a count of replayed steps, for a parent that is watching."""
         self._copies: dict[int, Copy] = {}
         self._active: Any = None
-        self.board: Board = None  # type: ignore[assignment]
+        self.buffers: Buffers = None  # type: ignore[assignment]
 
     def build(
         self,
@@ -57,17 +57,23 @@ class Shard:
                 for name, value in attributes.items():
                     simulator.set_attr(name, value)
                 env = simulator.env
-                kind = Turns if is_turn_based(env) else Team if is_team(env) else Solo
+                kind = (
+                    TurnBasedCopy
+                    if is_turn_based(env)
+                    else ParallelCopy
+                    if is_team(env)
+                    else SoloCopy
+                )
                 copy = kind(simulator, i, spawn(seed, i))
-                if self.board is None:
-                    self.board = Board(copy.groups, self._plan.num_envs, self._allocate)
-                    self._active = self.board.active.data
-                check_same(self.board.groups, copy.groups, i)
-                copy.attach(self.board)
+                if self.buffers is None:
+                    self.buffers = Buffers(copy.groups, self._plan.num_envs, self._allocate)
+                    self._active = self.buffers.active.data
+                check_same(self.buffers.groups, copy.groups, i)
+                copy.attach(self.buffers)
                 self._copies[i] = copy
                 unless_built.pop_all()
         self._copies = dict(sorted(self._copies.items()))
-        return self.board.groups if self.board else {}
+        return self.buffers.groups if self.buffers else {}
 
     def step(self) -> list[Any]:
         """Return the episodes that ended, and a `Failure` for each copy to restart."""
@@ -75,7 +81,7 @@ class Shard:
         progress, active = self._progress, self._active
         for i, copy in self._copies.items():
             if not active[i]:
-                self.board.rest(i)
+                self.buffers.rest(i)
                 continue
             progress[0] = i
             try:
@@ -106,7 +112,7 @@ class Shard:
 
     def info(self) -> list[dict[str, Any]]:
         def read(i: int, copy: Copy) -> dict[str, Any]:
-            stepped = any(frame.acted[i].any() for frame in self.board.frames.values())
+            stepped = any(frame.acted[i].any() for frame in self.buffers.frames.values())
             return {key: copy.pick_info(key) if stepped else None for key in self._plan.info_keys}
 
         return self._each(read)

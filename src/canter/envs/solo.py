@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from canter.envs.actions import read_parameter_mask, usable_actions
-from canter.envs.board import Seat
+from canter.envs.buffers import Seat
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.grouping import refuse_groups
@@ -20,7 +20,7 @@ from canter.spaces.group import SOLO, Group
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})
 
 
-class Solo(Copy):
+class SoloCopy(Copy):
     """A Gymnasium environment."""
 
     _total: float
@@ -100,7 +100,7 @@ class Solo(Copy):
         return pick(self._info, key)
 
     def _take_seats(self) -> None:
-        self._seat = Seat(self.board, SOLO, self.index, 0)
+        self._seat = Seat(self.buffers, SOLO, self.index, 0)
 
     def _begin(self, obs: Any, info: Any) -> None:
         seat = self._seat

@@ -7,12 +7,12 @@ import numpy as np
 
 from canter.envs.contract import Episode
 from canter.envs.masks import mask_in, refuse_late_mask
-from canter.envs.several import Several, naming
+from canter.envs.multi_agent import MultiAgentCopy, naming
 from canter.envs.simulator import Simulator
 from canter.errors import EnvError, InputError
 
 
-class Turns(Several):
+class TurnBasedCopy(MultiAgentCopy):
     """A PettingZoo AEC environment. An agent is observed only at its turn and at its end."""
 
     _mover: Any
@@ -30,7 +30,7 @@ class Turns(Several):
     def step(self) -> list[Episode] | None:
         self._log_action()
         whole = self.simulator.run(self._move)
-        self.board.resets[self.index] = whole
+        self.buffers.resets[self.index] = whole
         if not whole:
             return None
         episode = self.episode()

@@ -10,9 +10,10 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 
 from canter.envs import plan as plans
 from canter.envs.actions import read_parameter_mask, usable_actions
-from canter.envs.board import Board, Seat
+from canter.envs.buffers import Buffers, Seat
 from canter.envs.contract import Envs, Episode, Given, Snapshot
 from canter.envs.info import pick
+from canter.envs.json_values import decode, encode_attributes
 from canter.envs.masks import MASK_KEY, mask_finder, mask_in, refuse_late_mask
 from canter.envs.observations import (
     LARGEST,
@@ -26,7 +27,6 @@ from canter.envs.plan import Plan
 from canter.envs.shard import blaming, exited
 from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
 from canter.envs.source import is_atari_vector
-from canter.envs.stored import decode, encode_attributes
 from canter.envs.vector_checks import check_info, check_vector
 from canter.envs.vector_info import VectorTally, one_copy
 from canter.errors import EnvError
@@ -68,10 +68,10 @@ class Vector(Envs):
         self._begin(*self._reset(seed))
 
     def step(self, actions: Mapping[str, Tree], active: Array | None = None) -> list[Episode]:
-        frame, board = self.frames[SOLO], self._board
-        for name, write in board.action_writers:
+        frame, buffers = self.frames[SOLO], self._buffers
+        for name, write in buffers.action_writers:
             write(actions[name])
-        action = assemble(self._group.action_space, (x[:, 0].copy() for x in board.actions[SOLO]))
+        action = assemble(self._group.action_space, (x[:, 0].copy() for x in buffers.actions[SOLO]))
         obs, reward, terminated, truncated, info = _run(self._env.step, action)
         self._steps += 1
         acted = frame.alive[:, 0] & (True if active is None else np.asarray(active, bool))
@@ -100,10 +100,10 @@ class Vector(Envs):
             ]
             for key in self._plan.info_keys
         }
-        board.score += reward
-        board.length += acted
+        buffers.score += reward
+        buffers.length += acted
         episodes = [
-            Episode(i, float(board.score[i]), int(board.length[i]), self._tally.totals(i))
+            Episode(i, float(buffers.score[i]), int(buffers.length[i]), self._tally.totals(i))
             for i in np.flatnonzero(done & acted).tolist()
         ]
 
@@ -125,7 +125,7 @@ class Vector(Envs):
         return super().given()._replace(info=dict(self._picked))
 
     def unfinished(self) -> list[Episode]:
-        running = map(self._board.so_far, range(self.num_envs))
+        running = map(self._buffers.so_far, range(self.num_envs))
         return [x._replace(info=self._tally.totals(x.copy)) if x.length else x for x in running]
 
     def snapshot(self, episodes: bool = True) -> Snapshot:
@@ -175,9 +175,9 @@ class Vector(Envs):
         self._group = Group(observations, actions, (SOLO,), masked, uses, time_limit=limit)
         self.groups = {SOLO: self._group}
         self._pad = padder(observations, batched=True)
-        self._board = Board(self.groups, self.num_envs)
-        self.frames = self._board.frames
-        self._seats = [Seat(self._board, SOLO, i, 0) for i in range(self.num_envs)]
+        self._buffers = Buffers(self.groups, self.num_envs)
+        self.frames = self._buffers.frames
+        self._seats = [Seat(self._buffers, SOLO, i, 0) for i in range(self.num_envs)]
         self._tally = VectorTally(self.num_envs)
         self._begin(obs, info)
 
@@ -201,11 +201,11 @@ class Vector(Envs):
         self._start_episodes(every)
         frame.alive[:], self._resetting, self._picked = True, ~every, {}
         for i in range(self.num_envs):
-            self._board.rest(i)
+            self._buffers.rest(i)
 
     def _start_episodes(self, fresh: np.ndarray) -> None:
         self.frames[SOLO].first[:, 0] = fresh
-        self._board.score[fresh] = self._board.length[fresh] = 0
+        self._buffers.score[fresh] = self._buffers.length[fresh] = 0
         self._tally.clear(fresh)
 
     def _write(self, view: View, obs: Any, info: Any, live: Array, only: Array = None) -> None:

@@ -24,7 +24,7 @@ from canter.envs.inherit import inherit
 _GRACE_SECONDS = 2.0
 
 
-def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> None:
+def main(parent: str, buffers: str, signals_handle: str, spin_seconds: str) -> None:
     # The pipes move out of the way, so that an environment may print.
     reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -37,14 +37,14 @@ def main(parent: str, board: str, signals_handle: str, spin_seconds: str) -> Non
     signals = memoryview(Memory(signals_handle).map(SIGNAL_BYTES)).cast("q")
     channel = Channel(reader, writer, signals, REPLIES, float(spin_seconds))
     try:
-        _serve(channel, Memory(board), signals[BUSY : BEATS + 1])
+        _serve(channel, Memory(buffers), signals[BUSY : BEATS + 1])
     except (EOFError, OSError):
         _end_with_descendants()
 
 
 def _serve(channel: Channel, memory: Memory, progress: Any) -> None:
-    bequest, plan = pickle.loads(channel.receive())
-    inherit(bequest)
+    state, plan = pickle.loads(channel.receive())
+    inherit(state)
     with contextlib.closing(Server(plan, memory.map, progress)) as server:
         while (reply := server.answer(channel.receive())) is not None:
             channel.send(reply)

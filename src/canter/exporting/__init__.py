@@ -54,8 +54,8 @@ def export(
     """
     require_extra("onnx", "onnx")
     require_extra("onnxruntime", "onnx")
-    from canter.exporting.made_up import MadeUp
     from canter.exporting.model import Model
+    from canter.exporting.synthetic import SyntheticEnvs
     from canter.exporting.verify import verify
 
     # Absolute, since a user's environment may change the working folder.
@@ -82,7 +82,7 @@ def export(
             require_same_spaces(team.groups, envs.groups, "The environment")
             checks = verify(models, envs, seed)
     else:
-        checks = verify(models, MadeUp(models), seed)
+        checks = verify(models, SyntheticEnvs(models), seed)
 
     files = []
     for file, model, check in zip(paths, models.values(), checks, strict=True):

@@ -10,10 +10,10 @@ from gymnasium import spaces
 
 from canter.envs.contract import Envs, Frame
 from canter.errors import ExportError
-from canter.exporting.made_up import MadeUp
 from canter.exporting.model import Model, following
 from canter.exporting.noise import NOISE
 from canter.exporting.runtime import open_session
+from canter.exporting.synthetic import SyntheticEnvs
 from canter.spaces.leaves import leaves
 from canter.spaces.trees import Array, Tree
 from canter.training.runtime import as_key, draw_keys
@@ -29,7 +29,7 @@ Tensors = dict[str, np.ndarray]
 
 
 def verify(
-    models: Mapping[str, Model], envs: Envs | MadeUp, seed: np.random.SeedSequence
+    models: Mapping[str, Model], envs: Envs | SyntheticEnvs, seed: np.random.SeedSequence
 ) -> list["Check"]:
     """Return each group's check, or raise an `ExportError` if a model differs from its policy."""
     checks = {name: Check(model, envs.frames[name]) for name, model in models.items()}

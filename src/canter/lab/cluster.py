@@ -10,8 +10,8 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
-from canter.distributed.cluster import Cluster, Lost, Resident
-from canter.distributed.luggage import Luggage
+from canter.distributed.cluster import Cluster, Lost, NodeProcess
+from canter.distributed.user_code import UserCode
 from canter.envs.batch import RESTART_TRIES
 from canter.envs.channel import pack_reply
 from canter.envs.naming import mirrored
@@ -41,7 +41,7 @@ class ClusterPool(Pool):
 
     def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:
         future: Future[Any] = Future()
-        there = pack(functools.partial(_call, Luggage.pack(), pack(call)))
+        there = pack(functools.partial(_call, UserCode.pack(), pack(call)))
         args = future, self._idle.pop(), there, folder
         thread = threading.Thread(target=self._see_through, args=args, daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
@@ -102,7 +102,7 @@ class ClusterPool(Pool):
                 return answer, error
 
 
-class Runner(Resident):
+class Runner(NodeProcess):
     """Runs calls in a process of its own, so that a crash there isn't taken for a lost node."""
 
     def __init__(self) -> None:
@@ -166,10 +166,10 @@ def apply(changes: Changes, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)  # The run failed before it learnt anything.
 
 
-def _call(luggage: Luggage, call: bytes) -> bytes:
+def _call(code: UserCode, call: bytes) -> bytes:
     """The outcome stays pickled on its way, since only this process has the user's classes."""
     try:
-        luggage.unpack()
+        code.unpack()
         return pack_reply((pickle.loads(call)(), None, False))
     except Exception as error:
         return pack_reply((None, error, is_complete(error)))

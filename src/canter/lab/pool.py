@@ -17,7 +17,7 @@ from typing import Any
 import jax
 
 from canter.envs.channel import dumps
-from canter.envs.inherit import bequeath
+from canter.envs.inherit import parent_state
 from canter.envs.layout import usable_cpus
 from canter.errors import EnvError, InputError
 from canter.lab.worker import STOP, end_group, open_channel
@@ -67,7 +67,7 @@ class ProcessPool(Pool):
     def __init__(self, most: int) -> None:
         self.size = min(most, usable_cpus())
         self.cores = usable_cpus() // self.size
-        self._greeting = pickle.dumps((bequeath(), dict(jax.config.values)))
+        self._greeting = pickle.dumps((parent_state(), dict(jax.config.values)))
         self._workers = [self._start(slot) for slot in range(self.size)]
 
     def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from canter.errors import InputError, describe
-from canter.lab import stored, yardstick
+from canter.lab import judging, stored
 from canter.lab.loggers import TensorBoard
 from canter.lab.run import UNSEEN, Options, refuse_another
 from canter.lab.sampling import Sampler
 from canter.lab.scheduler import Job, Scheduler
 from canter.lab.seed import meets_its_pool, named
 from canter.lab.stored import Candidate
-from canter.lab.trial import Roster, Trial, state_of, summary_of
+from canter.lab.trial import OpenTrial, Trial, state_of, summary_of
 from canter.request import Request
 from canter.text import duration, number
 from canter.training.checkpoint import FORMAT, write_whole
@@ -82,7 +82,7 @@ def run_search(request: Request, folder: RunFolder | None, options: Options) -> 
     with contextlib.ExitStack() as stack:
         scheduler = stack.enter_context(Scheduler.open(example, most, options))
         if scheduler.ask(functools.partial(meets_its_pool, example)):
-            request = yardstick.against_random(request)
+            request = judging.against_random(request)
             scheduler.display.say("This is self-play, so a random player judges the candidates.")
         stack.enter_context(folder.locked())
         _require_own(folder, values)
@@ -112,7 +112,7 @@ def _complete(request: Request) -> tuple[Request, Request]:
         for value in [*values, *middle]:
             try:
                 candidate = request.changed(first | {key: value})
-                yardstick.require_one_problem(request.changed(first), candidate, key)
+                judging.require_one_problem(request.changed(first), candidate, key)
             except InputError as error:
                 raise InputError(f"search.space, with {key} at {value!r:.80}: {error}") from None
     return request.replace(search=search), request.changed(first)
@@ -161,7 +161,7 @@ class _Searcher:
         self._candidates = [Candidate(**one) for one in notes.get("candidates", ())]
         self._began = time.perf_counter() - notes.get("seconds", 0)
         self._winner: int | None = notes.get("winner")
-        self._active: dict[int, Roster] = {}
+        self._active: dict[int, OpenTrial] = {}
         self._errors: list[Exception] = []
         # The cause of a failure may have been mended since. A finished search is left as it is.
         again = ("unfinished",) if folder.result.exists() else ("unfinished", "failed")
@@ -188,7 +188,7 @@ class _Searcher:
             return Search(self._folder, self._candidates, best, None, None)
         if best is None:
             raise self._failure()
-        return self._crown(best)
+        return self._score_winner(best)
 
     def _begin_more(self) -> bool:
         while self._scheduler.has_room and not self._is_hopeless():
@@ -203,23 +203,23 @@ class _Searcher:
             try:
                 request = self._request.changed(candidate.parameters)
                 request = request.replace(search=None, seeds=self._seeds)
-                request = yardstick.with_evaluations(request, self._rules)
-                roster = Roster(request, self._folder.inside(candidate.folder), None)
+                request = judging.with_evaluations(request, self._rules)
+                trial = OpenTrial(request, self._folder.inside(candidate.folder), None)
             except Exception as error:  # Values that are fine alone may not go together.
                 self._settle(candidate, state_of(error), error=error)
                 continue
-            self._active[candidate.number] = roster
-            self._scheduler.add(roster.jobs)
+            self._active[candidate.number] = trial
+            self._scheduler.add(trial.jobs)
         return bool(self._active) and not self._scheduler.interrupted
 
     def _review(self, candidate: Candidate) -> None:
-        roster = self._active[candidate.number]
-        reported = self._report(candidate, roster.jobs)
-        if roster.errors:
-            error = next(iter(roster.errors.values()))
+        trial = self._active[candidate.number]
+        reported = self._report(candidate, trial.jobs)
+        if trial.errors:
+            error = next(iter(trial.errors.values()))
             self._settle(candidate, state_of(error), error=error)
-        elif not roster.left:
-            self._settle(candidate, "finished", score=roster.conclude().result.iqm)
+        elif not trial.left:
+            self._settle(candidate, "finished", score=trial.conclude().result.iqm)
         elif reported and self._rules.prune and self._sampler.lags(self._candidates, candidate):
             self._settle(candidate, "pruned")
         else:
@@ -229,10 +229,10 @@ class _Searcher:
     def _report(self, candidate: Candidate, jobs: list[Job]) -> bool:
         """Note a score for each new stage that all of its running seeds have passed."""
         begun, known = [job for job in jobs if job.rows], len(candidate.reports)
-        for end in yardstick.STAGES[known:]:
+        for end in judging.STAGES[known:]:
             if not begun or min(job.fraction() for job in begun) < end:
                 break
-            scores = [x for job in begun if (x := yardstick.stage_score(job, end)) is not None]
+            scores = [x for job in begun if (x := judging.stage_score(job, end)) is not None]
             candidate.reports.append(statistics.fmean(scores) if scores else None)
         return len(candidate.reports) > known and candidate.reports[-1] is not None
 
@@ -251,7 +251,7 @@ class _Searcher:
         self._save()
         self._say(f"Candidate {candidate.number} ({show(candidate.parameters)}): {outcome}")
 
-    def _crown(self, best: Candidate) -> Search:
+    def _score_winner(self, best: Candidate) -> Search:
         """Write `best.yaml`, and score it on seeds that had no part in choosing it."""
         folder, scheduler = self._folder.inside(stored.WINNER), self._scheduler
         fresh = {"seed": self._request.spec.seed + self._seeds, "search": None}
@@ -265,8 +265,8 @@ class _Searcher:
         self._save()
         self._say(f"Scoring candidate {best.number} again, on {self._rules.final_seeds} new seeds.")
         random_return = None if folder.holds() else scheduler.try_out(request)
-        roster = Roster(request.replace(seeds=self._rules.final_seeds), folder, random_return)
-        winner = roster.carry_out(scheduler)
+        trial = OpenTrial(request.replace(seeds=self._rules.final_seeds), folder, random_return)
+        winner = trial.carry_out(scheduler)
         # As values, a user's own algorithm would be only a name.
         spec = request.values | {"algorithm": request.spec.algorithm}
         if winner.result.unfinished:

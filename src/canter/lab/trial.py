@@ -79,16 +79,16 @@ def run_trial(request: Request, folder: RunFolder | None, resume: bool, options:
             found = RunFolder.claim(request.title("trial"), stack)
         if not begun:
             found.require_free("trial")
-        roster = Roster(request, found, random_return)
-        spec = roster.request.spec
+        trial = OpenTrial(request, found, random_return)
+        spec = trial.request.spec
         scheduler.display.say(
             f"Training {spec.algorithm.name} on {spec.env.id} with {spec.seeds} seeds, "
             f"{scheduler.pool.size} at a time, in {found.given}"
         )
-        return roster.carry_out(scheduler, discard=not begun)
+        return trial.carry_out(scheduler, discard=not begun)
 
 
-class Roster:
+class OpenTrial:
     """A trial's folder while its seeds run. Whoever makes one holds a lock on that, or above it."""
 
     def __init__(self, request: Request, folder: RunFolder, random_return: float | None) -> None:

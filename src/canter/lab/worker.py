@@ -65,8 +65,8 @@ def _listen(channel: Channel, inbox: queue.SimpleQueue[tuple[bytes, threading.Ev
     os._exit(1)
 
 
-def _take_after(bequest: bytes, jax_settings: dict[str, Any]) -> None:
-    inherit(bequest)
+def _take_after(parent: bytes, jax_settings: dict[str, Any]) -> None:
+    inherit(parent)
     # Now, rather than in the first call, since the parent may still be busy with something else.
     importlib.import_module("canter.lab.seed")
     config = importlib.import_module("jax").config

@@ -7,7 +7,7 @@ from pydantic import Field
 from canter.spaces.actions import Action, ActionCodec
 from canter.spaces.leaves import Leaf, choice_sizes, leaves
 from canter.spaces.trees import Array, Tree, at
-from canter.transforms.parts import Keys, choose, is_quantity, map_space, refusal, replace
+from canter.transforms.per_array import Keys, choose, is_quantity, map_space, refusal, replace
 from canter.transforms.transform import Context, Transform
 from canter.transforms.values import Range
 

@@ -10,7 +10,7 @@ from gymnasium import Space
 
 from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
-from canter.transforms.parts import refusal
+from canter.transforms.per_array import refusal
 from canter.transforms.transform import Context, Transform, snake_name
 
 Scan: TypeAlias = Callable[[Callable[[Any, Any], tuple[Any, Any]], Any, Any], tuple[Any, Any]]

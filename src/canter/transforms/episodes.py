@@ -9,7 +9,7 @@ from pydantic import Field
 from canter.spaces.leaves import Leaf, categories
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree, at
-from canter.transforms.parts import PerArray, bounds, box, convert, is_data, refusal, replace
+from canter.transforms.per_array import PerArray, bounds, box, convert, is_data, refusal, replace
 from canter.transforms.transform import Context, Transform
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from canter.spaces.leaves import Leaf
 from canter.spaces.trees import Array
-from canter.transforms.parts import PerArray, box, convert, is_byte_image, is_quantity, refusal
+from canter.transforms.per_array import PerArray, box, convert, is_byte_image, is_quantity, refusal
 from canter.transforms.transform import Context
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths

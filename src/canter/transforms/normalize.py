@@ -9,7 +9,7 @@ from canter.spaces.set_leaves import sets_in
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.moments import centre, divide, fold, init_moments
-from canter.transforms.parts import PerArray, is_byte_image, is_quantity
+from canter.transforms.per_array import PerArray, is_byte_image, is_quantity
 from canter.transforms.transform import Context, Transform
 
 

@@ -8,7 +8,14 @@ from pydantic import model_validator
 
 from canter.spaces.leaves import Leaf
 from canter.spaces.trees import Array
-from canter.transforms.parts import PerArray, convert, is_byte_image, is_data, is_quantity, refusal
+from canter.transforms.per_array import (
+    PerArray,
+    convert,
+    is_byte_image,
+    is_data,
+    is_quantity,
+    refusal,
+)
 from canter.transforms.transform import Context, Transform
 
 

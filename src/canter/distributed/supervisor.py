@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from canter.distributed.hand import Brief, Hand, Report, open_share
+from canter.distributed.async_worker import AsyncWorker, Report, WorkerPlan, open_share
 from canter.envs.batch import RESTART_TRIES
 from canter.envs.channel import Memory
-from canter.envs.inherit import bequeath
+from canter.envs.inherit import parent_state
 from canter.envs.layout import share_out
 from canter.envs.remote import (
     DEFAULT_TIMEOUT_SECONDS,
@@ -43,7 +43,7 @@ Order = Callable[[int, bool], Any]
 
 
 class _Member:
-    """A place in the crew, which a new worker takes if the last is lost."""
+    """A share of the copies, which a new worker takes if the last is lost."""
 
     def __init__(self, number: int, copies: range) -> None:
         self.number, self.copies = number, copies
@@ -54,7 +54,7 @@ class _Member:
         """Held from a command to its answer."""
 
 
-class Crew:
+class Supervisor:
     """Each worker has a thread here, which sends its next order as soon as it has reported."""
 
     def __init__(
@@ -80,14 +80,14 @@ class Crew:
         self._threads: list[threading.Thread] = []
         self._compiling, self._closed = threading.Lock(), False
 
-    def prepare(self, team: Team, hand: type[Hand]) -> None:
+    def prepare(self, team: Team, kind: type[AsyncWorker]) -> None:
         """Say what the workers will run, or refuse what can't be sent to them."""
         parts = team.groups, team.algorithm, team.transforms
-        plan = pack_plan(Brief(self._source, self._spec, *parts, self.workers), hand)
+        plan = pack_plan(WorkerPlan(self._source, self._spec, *parts, self.workers), kind)
         # Copies that have a time-out of their own are watched by their worker.
         allowed = (self._spec.timeout_seconds or 0) * (len(self.shares[-1]) + 1)
         timeout = DEFAULT_TIMEOUT_SECONDS + allowed
-        self._launch = Launch(plan, bequeath(), self.memory, 0.0, timeout, _VARIABLES)
+        self._launch = Launch(plan, parent_state(), self.memory, 0.0, timeout, _VARIABLES)
 
     def begin(self, order: Order, replace: bool) -> None:
         """Start the workers. A lost one stops the run, unless told to `replace` it."""

@@ -26,7 +26,7 @@ from canter.transforms.transform import Transform
 _SECONDS_BETWEEN_REPORTS = 0.5
 
 
-class Brief(NamedTuple):
+class WorkerPlan(NamedTuple):
     """What every worker of a run is told."""
 
     source: Source
@@ -44,12 +44,12 @@ class Report(NamedTuple):
     """`None` in the middle of a rollout."""
 
 
-class Hand(abc.ABC):
+class AsyncWorker(abc.ABC):
     """Its public methods are the commands of a `Worker`."""
 
-    def __init__(self, brief: Brief, allocate: Callable[[int], Any], progress: Any) -> None:
-        self._brief, self._allocate = brief, allocate
-        self._team = Team(brief.groups, brief.algorithm, brief.transforms)
+    def __init__(self, plan: WorkerPlan, allocate: Callable[[int], Any], progress: Any) -> None:
+        self._plan, self._allocate = plan, allocate
+        self._team = Team(plan.groups, plan.algorithm, plan.transforms)
         self._envs: Envs | None = None
         self._rollouts = 0
 
@@ -57,14 +57,14 @@ class Hand(abc.ABC):
         self, number: int, copies: range, seed: np.random.SeedSequence, attributes: dict[str, Any]
     ) -> None:
         self._number, self._seed = number, spawn(seed, 1)
-        self._envs = open_share(self._brief.source, self._brief.spec, copies, spawn(seed, 0))
+        self._envs = open_share(self._plan.source, self._plan.spec, copies, spawn(seed, 0))
         for name, value in attributes.items():
             self._envs.set_attr(name, value)
         self._stepper = Stepper(self._team, self._envs)
 
     def work(self, order: Any) -> Report:
         deadline = time.perf_counter() + _SECONDS_BETWEEN_REPORTS
-        outcome = self._carry_out(order, lambda: time.perf_counter() > deadline)
+        outcome = self._work(order, lambda: time.perf_counter() > deadline)
         return Report(self._stepper.take_episodes(), self._stepper.step_seconds, outcome)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -79,7 +79,7 @@ class Hand(abc.ABC):
             self._envs.close()
 
     @abc.abstractmethod
-    def _carry_out(self, order: Any, halt: Halt) -> Any:
+    def _work(self, order: Any, halt: Halt) -> Any:
         """Work until `halt`, and return what the parent needs, if anything is finished."""
 
     def _process(self, statistics: Tree, before: TeamMemory, rollouts: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.envs.board import Seat
+from canter.envs.buffers import Seat
 from canter.envs.contract import ROOT, Episode
 from canter.envs.copies import Copy
 from canter.envs.grouping import find_groups
@@ -20,7 +20,7 @@ from canter.errors import EnvError
 from canter.spaces.group import is_solo
 
 
-class Several(Copy):
+class MultiAgentCopy(Copy):
     """Keeps each agent's seat, return and `info`, and the flags as they were given."""
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
@@ -59,11 +59,11 @@ class Several(Copy):
         }
 
     def _note_flags(self, *both: Mapping[Any, Any]) -> list[set[Any]]:
-        """Write the flags to the board as they were given, and return the keys that are up."""
+        """Write the flags to the buffers as they were given, and return the keys that are up."""
         keys = self._flag_keys
         raised = [{key for key, flag in flags.items() if flag} for flags in both]
-        self.board.flags[self.index] = [[key in up for key in keys] for up in raised]
-        self.board.flagged[self.index] |= [key in both[0] or key in both[1] for key in keys]
+        self.buffers.flags[self.index] = [[key in up for key in keys] for up in raised]
+        self.buffers.flagged[self.index] |= [key in both[0] or key in both[1] for key in keys]
         return raised
 
     def _count(self, present: Collection[Any], rewards: Mapping[Any, Any], infos: Any) -> None:
@@ -87,7 +87,7 @@ class Several(Copy):
         if self.simulator.plan.restart:
             self._score[0] = statistics.fmean(self._totals.values() or [0.0])
             self._length[0] = max(self._steps.values())
-            self.board.returns[self.index] = [self._totals.get(x, np.nan) for x in self._seats]
+            self.buffers.returns[self.index] = [self._totals.get(x, np.nan) for x in self._seats]
 
     def _start_counting(self, only: str | None = None) -> None:
         for agent, seat in self._seats.items():
@@ -104,12 +104,12 @@ class Several(Copy):
     def _take_seats(self) -> None:
         agents = {str(agent): agent for agent in self.simulator.env.possible_agents}
         self._seats = {
-            agents[agent]: Seat(self.board, name, self.index, place)
+            agents[agent]: Seat(self.buffers, name, self.index, place)
             for name, group in self.groups.items()
             for place, agent in enumerate(group.agents)
         }
-        self._flag_keys = [agents.get(key, key) for key in self.board.flag_keys]
-        self.board.flagged[self.index, : len(agents)] = True
+        self._flag_keys = [agents.get(key, key) for key in self.buffers.flag_keys]
+        self.buffers.flagged[self.index, : len(agents)] = True
 
 
 @contextlib.contextmanager

@@ -8,13 +8,13 @@ import numpy as np
 from canter.envs.contract import ROOT, Episode
 from canter.envs.grouping import declared_groups
 from canter.envs.masks import mask_in, refuse_late_mask
+from canter.envs.multi_agent import MultiAgentCopy, naming
 from canter.envs.plan import OLD_API
-from canter.envs.several import Several, naming
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
 
 
-class Team(Several):
+class ParallelCopy(MultiAgentCopy):
     """A PettingZoo parallel environment."""
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
@@ -73,7 +73,7 @@ class Team(Several):
                 if self._state:
                     self._state.show(seat.view)
 
-        self.board.resets[self.index] = [*(name in ending for name in self.groups), whole]
+        self.buffers.resets[self.index] = [*(name in ending for name in self.groups), whole]
         self._pick(infos)
         if whole:
             episode = self.episode()

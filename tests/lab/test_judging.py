@@ -7,7 +7,7 @@ from typing import Literal
 import pytest
 
 import canter
-from canter.lab import scheduler, yardstick
+from canter.lab import judging, scheduler
 from canter.lab.seed import count_indices
 from canter.request import Request, spec_values
 from tests.exporting.runs import untrained
@@ -55,7 +55,7 @@ def test_a_candidate_on_a_data_set_is_pruned_by_evaluations():
     request = Request.of({"env": PAYING, "algorithm": "iql", "steps": 100}, {})
     job = scheduler.Job(request, Path(), print)
     job.rows = [{"env_steps": x, "seconds": 1, "evaluation/score": x} for x in (10, 20, 30)]
-    assert yardstick.stage_score(job, 0.25) == 15
+    assert judging.stage_score(job, 0.25) == 15
 
 
 def test_the_winners_spec_holds_a_users_own_algorithm(asked):

@@ -16,7 +16,7 @@ _WIDEST = 1e9
 """Bounds that are further apart stand for none."""
 
 
-class MadeUp:
+class SyntheticEnvs:
     """One copy that shows random observations and legal masks, whatever the actions."""
 
     def __init__(self, models: Mapping[str, Model]) -> None:

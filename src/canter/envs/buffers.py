@@ -21,7 +21,7 @@ from canter.spaces.trees import Tree, tree_leaves, tree_map
 _CACHE_LINE = 64
 
 
-class Board:
+class Buffers:
     """Every process that is given the same groups finds the same arrays in the same places."""
 
     def __init__(
@@ -154,12 +154,12 @@ class Board:
 
 
 class Seat:
-    """One agent's cells of the board. Its single values are memoryviews, which are quickest."""
+    """One agent's cells of the buffers. Its single values are memoryviews, which are quickest."""
 
-    def __init__(self, board: Board, name: str, copy: int, place: int) -> None:
-        self.group = group = board.groups[name]
+    def __init__(self, buffers: Buffers, name: str, copy: int, place: int) -> None:
+        self.group = group = buffers.groups[name]
         self.group_name = name
-        cells = tree_map(lambda array: array[copy, place, ...], board.frames[name])
+        cells = tree_map(lambda array: array[copy, place, ...], buffers.frames[name])
         self.view, self.next_view = cells.view, cells.next_view
         self.first, self.alive, self.reward, self.terminated, self.truncated, self.acted = (
             cell(getattr(cells, field))
@@ -170,7 +170,7 @@ class Seat:
             observation_writer(group.observation_space, list(tree_leaves(view.obs)))
             for view in (self.view, self.next_view)
         )
-        sources = [array[copy, place, ...] for array in board.actions[name]]
+        sources = [array[copy, place, ...] for array in buffers.actions[name]]
         self.action = action_reader(group.action_space, sources)
         self.views = [
             (now.reshape(-1).view(np.uint8).data, then.reshape(-1).view(np.uint8).data)

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import canter
-from canter.envs.inherit import bequeath, inherit, module_files
+from canter.envs.inherit import inherit, module_files, parent_state
 from canter.envs.naming import mirrored
 from canter.errors import InputError
 
 
-class Luggage(NamedTuple):
+class UserCode(NamedTuple):
     version: str
     sources: dict[str, bytes]
     """By path, each Python file that is loaded and isn't part of an installation."""
     folders: list[str]
     """Where the caller looks for modules, apart from installations."""
     working_folder: str
-    bequest: bytes
+    parent: bytes
 
     @classmethod
     def pack(cls) -> Self:
@@ -33,7 +33,7 @@ class Luggage(NamedTuple):
         sources = {str(x): x.read_bytes() for x in paths if x.suffix == ".py" and x.is_file()}
         folders = [str(Path(x).absolute()) for x in sys.path if not str(x).startswith(installed)]
         version = importlib.metadata.version("canter")
-        return cls(version, sources, folders, str(Path.cwd()), bequeath())
+        return cls(version, sources, folders, str(Path.cwd()), parent_state())
 
     def unpack(self) -> None:
         """Write the files into this process's mirror, and work there as the caller would."""
@@ -51,4 +51,4 @@ class Luggage(NamedTuple):
         # The script's folder leads, as for the caller. The rest hide no package that is whole here.
         sys.path[:] = dict.fromkeys([*folders[:1], *sys.path, *folders[1:]])
         importlib.invalidate_caches()
-        inherit(self.bequest)
+        inherit(self.parent)
