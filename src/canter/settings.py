@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pydantic
 
 from canter.errors import InputError, nearest
 
 _NUMBERS = (int, float, int | None, float | None)
+_MOST_PROBLEMS = 20
 
 
 class Settings(pydantic.BaseModel):
@@ -21,6 +22,10 @@ class Settings(pydantic.BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+    USUAL: ClassVar[dict[str, Any]] = {}
+    """A subclass's own defaults for settings that it inherits."""
+    CHANGES_ONLY: ClassVar[tuple[str, ...]] = ()
+    """The sections that inherit whatever they don't set, and so are stored without it."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -51,10 +56,27 @@ class Settings(pydantic.BaseModel):
         with explained():
             return cls.model_validate(values, context=parts)
 
+    @classmethod
+    def default_of(cls, name: str) -> Any:
+        return cls.USUAL.get(name, cls.model_fields[name].get_default(call_default_factory=True))
+
+    def given(self) -> dict[str, Any]:
+        """Return the settings that weren't left to their defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with `changes` made."""
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        return self.parse(given | changes)
+        return self.parse(self.given() | changes)
+
+    def filled(self, values: Mapping[str, Any]) -> Self:
+        """Return a copy that has `values` wherever this has `None`, section by section."""
+        changes = {}
+        for name, own in self:
+            if own is None and values.get(name) is not None:
+                changes[name] = values[name]
+            elif isinstance(own, Settings) and isinstance(values.get(name), Mapping):
+                changes[name] = own.filled(values[name])
+        return self.replace(**changes)
 
 
 @contextlib.contextmanager
@@ -63,7 +85,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except pydantic.ValidationError as error:
-        raise InputError("\n".join(map(_explain, error.errors()))) from None
+        raise InputError("\n".join(map(_explain, error.errors()[:_MOST_PROBLEMS]))) from None
 
 
 def find_part(name: str, parts: Sequence[type], load: Callable[[str], Any] | None = None) -> Any:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -33,6 +34,7 @@ DAMAGE = {
     "cut in the arrays": lambda content: content[:-1],
     "a changed array": lambda content: content[:-1] + bytes([content[-1] ^ 1]),
     "a changed note": lambda content: content.replace(b"float32", b"float16"),
+    "a changed type": lambda content: content.replace(b'"F32"', b'"I32"', 1),
     "another program's": lambda content: safetensors.numpy.save({"x": np.zeros(1)}),
 }
 
@@ -51,6 +53,7 @@ def test_arrays_and_notes_come_back_as_they_were():
     arrays = {
         "scalar": np.array(3, np.int32),
         "empty": np.zeros((0, 2), np.float32),
+        "brief": np.ones(2, jnp.bfloat16),
         "flags": np.array([True, False]),
         "transposed": np.arange(6.0).reshape(2, 3).T,
     }
@@ -126,5 +129,5 @@ def test_a_damaged_checkpoint_is_named_and_the_other_still_loads(finished, damag
 
 def test_a_later_format_asks_for_an_upgrade():
     safetensors.numpy.save_file({}, "file", {"format": "2"})
-    with pytest.raises(canter.InputError, match=r"format '2'.*Upgrade Canter"):
+    with pytest.raises(canter.InputError, match=r"format 2.*Upgrade Canter"):
         checkpoint.load(Path("file"))

@@ -11,7 +11,7 @@ from tests.training.runs import assert_same_run, resume, simulator, small, train
 
 
 def parse(text):
-    return Request.of(parse_yaml(f"env: CartPole-v1\n{text}", "the spec"), {}).spec
+    return Request.of({"env": "CartPole-v1"}, parse_yaml(text, "the spec") or {}).spec
 
 
 @pytest.mark.parametrize("text", ["1e6", "1E6", "1e+6", "1.0e6", "1_000_000", "1000000"])
@@ -46,6 +46,15 @@ def test_a_key_that_is_left_out_has_its_default():
         ("steps: 1.5", "steps: Input should be a valid integer"),
         ("steps: 0", "steps: Input should be greater than or equal to 1, not 0."),
         ("steps: 1,000", "not '1,000'"),
+        ("steps: 1e18", "steps: Input should be less than or equal to 1000000000000000,"),
+        ("algorithm: {rollout_steps: 1e6}\nnum_envs: 101", "a collection has at most 100,000,000"),
+        ("jobs: 64\nworkers: 17", "This asks for 1,088 workers"),
+        ("num_envs: 2000\nprocess_per_copy: true", "This asks for 2,000 workers"),
+        pytest.param(
+            f"search: {{space: {{steps: {{choice: {[1] * 1001}}}}}}}",
+            "at most 1,000 choices",
+            id="choices",
+        ),
         ("steps: true", "steps: "),
         ("algorithm: {learning_rate: true}", "algorithm.learning_rate: "),
     ],

@@ -6,7 +6,15 @@ import pytest
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.request import Request, spec_values
-from canter.training.spec_file import differences, merge, nest, read_spec, to_values, to_yaml
+from canter.training.spec_file import (
+    differences,
+    merge,
+    nest,
+    read_spec,
+    read_stored_spec,
+    to_values,
+    to_yaml,
+)
 
 VALUES = {"env": {"id": "Café-v0"}, "algorithm": {"name": "ppo", "clip": 0.001}, "steps": 1e6}
 YAML = "# A comment.\nenv: Café-v0\nalgorithm:\n  name: ppo\n  clip: 1e-3\nsteps: 1e6\n"
@@ -31,7 +39,7 @@ def test_json_may_be_indented_with_tabs():
 
 def test_what_is_written_reads_back_in_its_order():
     values = {"z": "1e3", "y": "no", "x": 1e-7, "w": None, "v": [[1, 0]], "u": "é: #"}
-    assert list(read(to_yaml(values)).items()) == list(values.items())
+    assert list(read(to_yaml(values)).items()) == [*values.items(), ("format", 1)]
 
 
 @pytest.mark.parametrize(
@@ -42,8 +50,8 @@ def test_what_is_written_reads_back_in_its_order():
         ("env: a\nsteps: [1", "(?s)isn't valid YAML or JSON.*line 2"),
         ("steps: 1\nsteps: 2", 'duplicate key "steps"'),
         ("env: !!python/name:os.getcwd", "isn't valid YAML or JSON"),
-        (b"env: caf\xe9", "isn't valid YAML or JSON"),
-        ("env: &env {kwargs: *env}", "past the limits"),
+        (b"env: caf\xe9", "Save it as UTF-8"),
+        ("env: a\nlater: 1\nformat: 2", "has format 2, .* Upgrade Canter"),
         ("env: " + "[" * 40 + "]" * 40, "past the limits"),
         ("#" * 2**20 + "\n", "larger than the limit of 1 MiB"),
     ],
@@ -53,6 +61,36 @@ def test_a_file_that_is_no_spec_is_refused_by_name(content, message):
     with pytest.raises(InputError, match=message) as caught:
         read(content)
     assert "spec.yaml" in str(caught.value)
+
+
+def test_a_section_whose_lines_are_all_commented_out_is_left_out():
+    text = "env:\n  id: A\n  kwargs:\n    # size: 3\nevaluation:\n  # episodes: 5\n"
+    assert read(text) == {"env": {"id": "A"}}
+
+
+def test_a_stored_spec_that_is_cut_off_anywhere_is_refused():
+    whole = to_yaml({"env": {"id": "A"}, "algorithm": {"gamma": 0.125}, "seed": 10}).rstrip()
+    for end in range(len(whole)):
+        Path("spec.yaml").write_bytes(whole[:end])
+        with pytest.raises(InputError, match=r"spec\.yaml"):
+            read_stored_spec(Path("spec.yaml"))
+
+
+def test_a_setting_that_an_earlier_release_lacked_counts_as_its_default():
+    def changes(**settings):
+        spec = Request.of(values, settings).spec
+        return differences(old, to_values(spec), like=spec)
+
+    values = {"env": "A", "transforms": ["frame_stack"], "evaluation": {"env": "B"}}
+    old = to_values(Request.of(values, {}).spec)
+    del old["tensorboard"], old["algorithm"]["network"], old["transforms"][0]["frames"]
+    del old["algorithm"]["max_gradient_norm"], old["env"]["frame_skip"]
+    assert changes() == []
+    assert changes(transforms=[{"name": "frame_stack", "frames": 9}]) == ["transforms"]
+    assert changes(algorithm={"max_gradient_norm": None}) == ["algorithm.max_gradient_norm"]
+    assert changes(algorithm={"network": {"memory": "gru"}}) == ["algorithm.network.memory"]
+    # Left out, evaluation's would follow the run's own.
+    assert changes(evaluation={"env": {"frame_skip": 1}}) == ["evaluation.env.frame_skip"]
 
 
 def test_a_file_is_found_beside_the_spec_that_names_it():

@@ -124,15 +124,16 @@ def _run(
         else:
             stack.enter_context(folder.locked())
         values = to_values(setup.spec)
-        changed = [] if stored is None else differences(stored, values)
+        changed = [] if stored is None else _changes(stored, request.spec, setup.spec)
         if stored is None:
             folder.require_free()
         if changeable is not None:
-            advice = ", or change that run with `canter resume --set`"
+            advice = ", or go on with that run by `canter resume`, whose --set changes it"
             refuse_another(folder, changed, changeable, advice)
         _refuse_fixed(setup.spec, changed)
         result = folder.read_result()
-        if result and result.stopped_by != "interrupt" and not changed:
+        finished = result and result.stopped_by != "interrupt" and not changed
+        if result and finished and folder.checkpoint("best").exists():
             return Run(folder, setup.spec, result)
         interrupts.listen()
         # A live display would get in the way of a debugger's prompt.
@@ -147,6 +148,14 @@ def _run(
         if options.debug:
             stack.enter_context(_debugging())
         return Run(folder, setup.spec, loop.run())
+
+
+def _changes(stored: Values, asked: Spec, resolved: Spec) -> list[str]:
+    """Return the keys at which a run would depart from the one whose spec is `stored`."""
+    said = differences(stored, to_values(asked), like=asked)
+    changed = differences(stored, to_values(resolved), like=resolved)
+    # A setting that a later release added, and fills in by itself, is no change of the user's.
+    return [key for key in changed if key in said or not key.startswith("algorithm.")]
 
 
 @contextlib.contextmanager

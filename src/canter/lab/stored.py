@@ -5,24 +5,27 @@ trial/    spec.yaml  trial.json     seed-N/       result.json
 search/   spec.yaml  search.json    candidate-N/  result.json  best.yaml  winner/
 """
 
-import contextlib
 import functools
+import io
 import json
 import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import ConfigDict, Field, with_config
 
 from canter.errors import InputError
 from canter.lab.statistics import Curve, Measures, Summary, measures, summarize
-from canter.training.spec_file import Values, read_spec
+from canter.training.files import read_file, read_json
+from canter.training.spec_file import Values, read_stored_spec
 
 TRIAL_FILE, SEARCH_FILE, WINNER = "trial.json", "search.json", "winner"
 # The settings of an environment that decide what is to be solved, rather than how it is seen.
 _PROBLEM = ("id", "kwargs", "time_limit", "reset_options", "opponent", "opponent_agents")
+_MOST_METRICS_MIB = 256
 Row = dict[str, float | None]
 State = Literal["unfinished", "finished", "pruned", "diverged", "failed"]
 """`unfinished` is waiting, running, interrupted or killed. Only a candidate is `pruned`."""
@@ -51,13 +54,9 @@ class StoredRun:
     @functools.cached_property
     def rows(self) -> list[Row]:
         """The whole lines of `metrics.jsonl`. Not every row has every key; NaN is `None`."""
-        try:
-            lines = (self.path / "metrics.jsonl").read_bytes().split(b"\n")[:-1]
-            return json.loads(b"[%b]" % b",".join(lines))
-        except FileNotFoundError:
-            return []
-        except ValueError as error:
-            raise InputError(f"{self.path / 'metrics.jsonl'} is damaged: {error}.") from None
+        path = self.path / "metrics.jsonl"
+        lines = io.BytesIO(read_file(path, _MOST_METRICS_MIB) if path.exists() else b"")
+        return [_row(x, path, n) for n, x in enumerate(lines, 1) if x.endswith(b"\n")]
 
     @property
     def state(self) -> State:
@@ -112,6 +111,7 @@ class StoredTrial:
         return measures(curves, self.random_return)
 
 
+@with_config(ConfigDict(extra="forbid"))
 @dataclass
 class Candidate:
     number: int
@@ -146,37 +146,68 @@ class StoredSearch:
     def trial(self, candidate: Candidate) -> StoredTrial | None:
         """Return a candidate's trial, if it has begun."""
         path = self.path / candidate.folder
-        return read_trial(path) if (path / TRIAL_FILE).is_file() else None
+        return read_trial(path) if (path / TRIAL_FILE).exists() else None
 
 
 Stored = StoredRun | StoredTrial | StoredSearch
 
 
+@dataclass
+class _TrialNotes:
+    seeds: Annotated[list[int], Field(max_length=10_000)]
+    random_return: float | None
+    failures: dict[str, Failure]
+
+
+@dataclass
+class _SearchNotes:
+    seconds: float
+    winner: int | None
+    candidates: Annotated[list[Candidate], Field(max_length=10_000)]
+
+
+@dataclass
+class _Evaluation:
+    score: float
+    success_rate: float | None
+    notes: list[str]
+
+
+@dataclass
+class _Result:
+    """What is read of a run's."""
+
+    stopped_by: str
+    env_steps: int
+    seconds: float
+    evaluation: _Evaluation | None
+
+
 def read(folder: str | os.PathLike[str]) -> Stored:
     """Read whichever of the three `folder` holds."""
     path = Path(folder).expanduser()
-    if (path / SEARCH_FILE).is_file():
+    if (path / SEARCH_FILE).exists():
         return read_search(path)
-    if (path / TRIAL_FILE).is_file():
+    if (path / TRIAL_FILE).exists():
         return read_trial(path)
-    if not ((path / "spec.yaml").is_file() and (path / "metrics.jsonl").is_file()):
+    if not ((path / "spec.yaml").exists() and (path / "metrics.jsonl").exists()):
         raise InputError(f"{path} isn't the folder of a run, a trial or a search.")
     trial = path.absolute().parent / TRIAL_FILE
     return _read_run(path, read_notes(trial) if trial.is_file() else {})
 
 
 def read_trial(path: Path) -> StoredTrial:
-    notes = read_notes(path / TRIAL_FILE)
+    notes, spec = read_notes(path / TRIAL_FILE), read_stored_spec(path / "spec.yaml")
     runs = [_read_run(seed_folder(path, seed), notes, seed) for seed in notes["seeds"]]
-    return StoredTrial(path, read_spec(path / "spec.yaml"), runs, notes["random_return"])
+    return StoredTrial(path, spec, runs, notes["random_return"])
 
 
 def read_search(path: Path) -> StoredSearch:
-    notes, spec = read_notes(path / SEARCH_FILE), read_spec(path / "spec.yaml")
+    notes, spec = read_notes(path / SEARCH_FILE), read_stored_spec(path / "spec.yaml")
     candidates = [Candidate(**one) for one in notes["candidates"]]
     best = best_of(candidates, minimizes(spec))
     # Until an extended search ends, the folder still holds the winner that it has beaten.
-    crowned = best and best.number == notes["winner"] and (path / WINNER / TRIAL_FILE).is_file()
+    crowned = best and best.number == notes["winner"] and (path / WINNER / TRIAL_FILE).exists()
     winner = read_trial(path / WINNER) if crowned else None
     random_return = winner.random_return if winner else None
     finished = (path / "result.json").is_file()
@@ -211,17 +242,25 @@ def seed_folder(trial: Path, seed: int) -> Path:
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}.") from None
+    """Read a `trial.json` or a `search.json`."""
+    return read_json(path, _TrialNotes if path.name == TRIAL_FILE else _SearchNotes)
 
 
 def _read_run(path: Path, trial: dict[str, Any], seed: int = 0) -> StoredRun:
-    spec = read_spec(path / "spec.yaml") if (path / "spec.yaml").is_file() else {}
-    seed, result = spec.get("seed", seed), None
-    with contextlib.suppress(FileNotFoundError, InputError):
-        result = read_notes(path / "result.json")
+    spec = read_stored_spec(path / "spec.yaml") if (path / "spec.yaml").exists() else {}
+    result = read_json(path / "result.json", _Result) if (path / "result.json").exists() else None
+    seed = spec.get("seed", seed)
     failure = trial.get("failures", {}).get(str(seed))
-    failure = failure and Failure(**failure)
+    failure = failure and Failure(failure["state"], failure["error"])
     return StoredRun(path, spec, result, seed, failure, trial.get("random_return"))
+
+
+def _row(line: bytes, path: Path, number: int) -> Row:
+    try:
+        row = json.loads(line)
+        numbers = set(map(type, row.values())) <= {int, float, type(None)}
+        if numbers and {"env_steps", "seconds"} <= row.keys():
+            return row
+    except (ValueError, AttributeError, RecursionError):
+        pass
+    raise InputError(f"{path} is damaged: line {number:,} isn't a row of metrics.")

@@ -1,7 +1,6 @@
 """Files of named arrays and JSON notes, which appear whole or not at all."""
 
 import json
-import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,21 +13,12 @@ import safetensors
 from canter.envs.contract import Snapshot
 from canter.errors import InputError
 from canter.spaces.trees import Tree
+from canter.training.files import FORMAT as FORMAT
+from canter.training.files import require_format
+from canter.training.files import write_whole as write_whole
 
-FORMAT = 1
-
-
-def write_whole(path: Path, *content: bytes | memoryview) -> None:
-    """Replace `path`, so that a kill or a full disk leaves the old file."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+_MOST_HEADER_BYTES = 100_000_000
+"""The library reads no more."""
 
 
 def save(path: Path, snapshot: Snapshot) -> None:
@@ -40,11 +30,15 @@ def save(path: Path, snapshot: Snapshot) -> None:
     names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0
     for name in names:
         array, start = arrays[name], end
-        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
         end += array.nbytes
-        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, end]}
+        header[name] = {"dtype": _kind(array), "shape": array.shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
+    if len(text) > _MOST_HEADER_BYTES:
+        raise InputError(
+            f"The notes of {path} would be past the limit of 100 MB. They hold the spaces' bounds, "
+            "and each value given to `set_attr`."
+        )
     write_whole(path, len(text).to_bytes(8, "little"), text, *(_bytes(arrays[x]) for x in names))
 
 
@@ -55,15 +49,13 @@ def load(path: Path) -> Snapshot:
     try:
         with safetensors.safe_open(path, "np") as file:
             metadata = file.metadata() or {}
+            require_format(metadata.get("format"), path)
+            if not {"format", "notes", "checksum"} <= metadata.keys():
+                raise InputError(f"{damaged}: it has no notes.")
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except safetensors.SafetensorError as error:
+    except (safetensors.SafetensorError, OSError, MemoryError) as error:
         raise InputError(f"{damaged}: {error}.") from None
-    if metadata.get("format", str(FORMAT)) != str(FORMAT):
-        raise InputError(
-            f"{path} has format {metadata['format']!r}, and this Canter reads format {FORMAT}. "
-            "Upgrade Canter."
-        )
-    if metadata.get("checksum") != _checksum(metadata.get("notes", ""), arrays):
+    if metadata["checksum"] != _checksum(metadata["notes"], arrays):
         raise InputError(f"{damaged}: its content doesn't match its checksum.")
     return Snapshot(json.loads(metadata["notes"]), arrays)
 
@@ -107,12 +99,19 @@ def _plain(x: Any) -> Any:
     return jax.random.key_data(x) if _is_key(x) else x
 
 
+def _kind(array: np.ndarray) -> str:
+    """Return safetensors' name for the type."""
+    sized = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+    return {"bool": "BOOL", "bfloat16": "BF16"}.get(array.dtype.name, sized)
+
+
 def _bytes(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
 def _checksum(notes: str, arrays: Mapping[str, np.ndarray]) -> str:
     checksum = zlib.crc32(notes.encode())
-    for name in sorted(arrays):
-        checksum = zlib.crc32(_bytes(arrays[name]), checksum)
+    for name, array in sorted(arrays.items()):
+        title = json.dumps([name, _kind(array), array.shape]).encode()
+        checksum = zlib.crc32(_bytes(array), zlib.crc32(title, checksum))
     return f"{checksum:08x}"

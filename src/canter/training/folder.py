@@ -15,12 +15,14 @@ from typing import Any
 import filelock
 
 from canter.errors import InputError
-from canter.training.checkpoint import write_whole
+from canter.training.files import partial_of, read_json, write_whole
+from canter.training.files import write_json as write_json
 from canter.training.progress import Logger
 from canter.training.result import Result
-from canter.training.spec_file import Values, read_spec, to_yaml
+from canter.training.spec_file import Values, read_stored_spec, to_yaml
 
 _LOCK = ".lock"
+_EXPERIMENTS = ("trial", "search")
 _PACKAGES = ("canter", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium")
 
 
@@ -74,24 +76,29 @@ class RunFolder:
         # `os.path` answers False for a name that is too long, which `locked` then reports.
         if not os.path.isdir(self.path):  # noqa: PTH112
             return os.path.exists(self.path)  # noqa: PTH110
-        found = (x for x in self.path.rglob("*") if x != self._checkpoints)
-        return any(x.name not in (_LOCK, f".{self.spec.name}.partial") for x in found)
+        early = {self._checkpoints, self.path / _LOCK, partial_of(self.spec)}
+        early.update(partial_of(self._notes(kind)) for kind in _EXPERIMENTS)
+        found = list(itertools.islice((x for x in self.path.rglob("*") if x not in early), 2))
+        # A kill at the very start of a trial or a search leaves a spec of Canter's own, alone.
+        if found == [self.spec] and (self.path / _LOCK).exists() and not self._checkpoints.exists():
+            with contextlib.suppress(InputError):
+                return not read_stored_spec(self.spec)
+        return bool(found)
 
     def holds_run(self) -> bool:
-        return self.is_occupied() and self.spec.is_file() and self._checkpoints.is_dir()
+        return self.is_occupied() and self.spec.exists() and self._checkpoints.is_dir()
 
     def can_resume(self) -> bool:
         """Say whether there is a checkpoint to go on from, and refuse to start a run over."""
-        last = self.checkpoint("last")
-        if self.checkpoint("best").exists() and not last.exists():
-            raise InputError(
-                f"{last} is missing, so this run can't go on. Its best policy still loads."
-            )
+        last, best = self.checkpoint("last"), self.checkpoint("best")
+        if (best.exists() or self.result.exists()) and not last.exists():
+            rest = " Its best policy still loads." if best.exists() else ""
+            raise InputError(f"{last} is missing, so this run can't go on.{rest}")
         return last.exists()
 
     def holds(self) -> str | None:
         """Return `run`, `trial` or `search`, if it is the folder of one."""
-        kinds = (x for x in ("trial", "search") if os.path.isfile(self.path / f"{x}.json"))  # noqa: PTH113
+        kinds = (x for x in _EXPERIMENTS if os.path.exists(self._notes(x)))  # noqa: PTH110
         return next(kinds, "run" if self.holds_run() else None)
 
     def require_free(self, wanted: str = "run") -> None:
@@ -109,12 +116,12 @@ class RunFolder:
         self._refuse_experiment()
         if not self.holds_run():
             raise InputError(f"{self.given} isn't a run's folder, with spec.yaml and checkpoints.")
-        return read_spec(self.spec)
+        return read_stored_spec(self.spec)
 
     def read_result(self) -> Result | None:
         """Return the result, if the run has a readable one. It can always be measured again."""
-        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            return Result.from_json(json.loads(self.result.read_bytes()))
+        with contextlib.suppress(InputError):
+            return Result.from_json(read_json(self.result, Result))
         return None
 
     @contextlib.contextmanager
@@ -127,7 +134,10 @@ class RunFolder:
             raise _Busy(f"Another process is training in {self.given}.") from None
         except OSError as error:
             raise InputError(f"Can't write to {self.given}: {error.strerror}.") from None
-        with lock:
+        # A search writes to its trials under its own lock.
+        above = RunFolder(self.path.resolve().parent)
+        searched = self.holds() == "trial" and above.holds() == "search"
+        with lock, above.locked() if searched else contextlib.nullcontext():
             yield
 
     @contextlib.contextmanager
@@ -140,15 +150,25 @@ class RunFolder:
             stack.callback(setattr, self, "_loggers", ())
             yield
 
-    def begin(self, spec: Values, metrics_bytes: int) -> None:
-        """Record the spec, and drop what is newer than the checkpoint that training starts from."""
+    def begin(self, spec: Values, metrics_bytes: int) -> int:
+        """Record the spec, and drop what is newer than the checkpoint that training starts from.
+
+        Return the size that the metrics then have.
+        """
+        text = to_yaml(spec)
+        for path in (self.result, self.metrics, self._versions):
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path} isn't a file. Move it away, and the run can go on.")
         self._checkpoints.mkdir(exist_ok=True)
-        write_whole(self.spec, to_yaml(spec))
+        # A kill between the two must not leave the old result as that of the new spec.
         self.result.unlink(missing_ok=True)
-        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
-        write_json(self._versions, {"python": platform.python_version()} | versions)
-        with self.metrics.open("ab") as file:
-            file.truncate(min(metrics_bytes, file.tell()))
+        write_whole(self.spec, text)
+        self._record_versions()
+        with self.metrics.open("a+b") as file:
+            # A power cut may have left less than the checkpoint counts on, and half a row.
+            end = min(metrics_bytes, file.tell())
+            start = file.seek(max(0, end - 2**20))
+            return file.truncate(start + file.read(end - start).rfind(b"\n") + 1)
 
     def discard_if_empty(self) -> None:
         """Remove a run that failed before it learnt anything, so that its command can be fixed."""
@@ -186,8 +206,20 @@ class RunFolder:
         finally:
             logger.finish(result)
 
+    def _record_versions(self) -> None:
+        versions: dict[str, Any] = {"python": platform.python_version()}
+        versions |= {name: importlib.metadata.version(name) for name in _PACKAGES}
+        with contextlib.suppress(InputError):
+            stored = read_json(self._versions, dict[str, str | list[dict[str, str]]])
+            earlier = [*stored.pop("earlier", ()), *([] if stored == versions else [stored])]
+            versions |= {"earlier": earlier} if earlier else {}
+        write_json(self._versions, versions)
+
+    def _notes(self, kind: str) -> Path:
+        return self.path / f"{kind}.json"
+
     def _refuse_experiment(self) -> None:
-        if (held := self.holds()) in ("trial", "search"):
+        if (held := self.holds()) in _EXPERIMENTS:
             runs = self.given / ("winner" if held == "search" else "") / "seed-N"
             raise InputError(f"{self.given} holds a {held}. Name one of its runs: {runs}.")
 
@@ -195,7 +227,3 @@ class RunFolder:
 def numbered(name: str) -> Iterator[RunFolder]:
     stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[-60:]
     return (RunFolder(Path("runs", f"{stem}-{n}" if n > 1 else stem)) for n in itertools.count(1))
-
-
-def write_json(path: Path, values: dict[str, Any]) -> None:
-    write_whole(path, json.dumps(values, indent=2).encode() + b"\n")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from canter.envs.contract import Episode
-from canter.training.checkpoint import FORMAT
 from canter.training.experience import Played
+from canter.training.files import FORMAT
 
 StoppedBy = Literal["steps", "stop_at", "time", "interrupt"]
 _SUCCESS = "is_success.last"
@@ -89,7 +89,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Result:
-    """What `result.json` holds."""
+    """What `result.json` holds. A field that is added here or to `Evaluation` needs a default."""
 
     stopped_by: StoppedBy
     env_steps: int
@@ -106,9 +106,14 @@ class Result:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        fields = {field.name: values[field.name] for field in dataclasses.fields(cls)}
-        evaluation = fields.pop("evaluation")
-        return cls(**fields, evaluation=evaluation and Evaluation(**evaluation))
+        evaluation = values["evaluation"] and Evaluation(
+            **_fields(Evaluation, values["evaluation"])
+        )
+        return cls(**_fields(cls, values) | {"evaluation": evaluation})
+
+
+def _fields(cls: Any, values: dict[str, Any]) -> dict[str, Any]:
+    return {x.name: values[x.name] for x in dataclasses.fields(cls) if x.name in values}
 
 
 def measure(episode: Episode, metric: str) -> float:

@@ -11,7 +11,8 @@ from canter.settings import Settings
 
 _KINDS = ("uniform", "loguniform", "int", "choice")
 # Every candidate has the same seeds and is judged in the same way.
-_UNSEARCHABLE = ("seed", "seeds", "jobs", "search", "evaluation")
+_UNSEARCHABLE = ("seed", "seeds", "jobs", "search", "evaluation", "format")
+_MOST_VALUES = 1_000
 
 
 def _check_range(given: dict[str, Any]) -> dict[str, list[Any]]:
@@ -56,6 +57,9 @@ class SearchSpec(Settings):
 
     @model_validator(mode="after")
     def _check_space(self) -> Self:
+        # Each one is tried in a spec before the search begins.
+        if sum(len(x) for one in self.space.values() for x in one.values()) > _MOST_VALUES:
+            raise ValueError(f"space has at most {_MOST_VALUES:,} choices and bounds in all.")
         for key, values in self.space.items():
             if key.partition(".")[0] in _UNSEARCHABLE and key != "evaluation.deterministic":
                 raise ValueError(f"{key} is the same for every candidate, so it can't be searched.")

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from canter.algorithms.algorithm import Algorithm
 from canter.algorithms.names import DEFAULT, parse_algorithm, parts_of
@@ -15,6 +15,8 @@ from canter.training.search_spec import SearchSpec
 from canter.transforms.names import parse_transform
 from canter.transforms.normalize import NormalizeObservations, NormalizeRewards
 from canter.transforms.transform import Transform
+
+_MOST_STEPS, _MOST_IN_A_COLLECTION, _MOST_PROCESSES = 10**15, 100_000_000, 1_024
 
 
 def _parse_algorithm(value: Any, info: ValidationInfo) -> Algorithm:
@@ -37,6 +39,8 @@ NamedTransform = Annotated[Transform, BeforeValidator(_parse_transform)]
 class EvaluationSpec(Settings):
     """How the best checkpoint is chosen, and how the result is measured."""
 
+    CHANGES_ONLY: ClassVar[tuple[str, ...]] = ("env",)
+
     episodes: int | None = Field(None, ge=1, le=1_000_000)
     """Episodes behind the result; by default 100 (1,000 on a JAX task), or fewer if slow."""
     env: EnvSpec | None = None
@@ -47,7 +51,7 @@ class EvaluationSpec(Settings):
     """The measure: `return`, a number in `info` summed over the episode, or its `KEY.last`."""
     minimize: bool = False
     """Whether less of the metric is better."""
-    every_steps: int | None = Field(None, ge=1)
+    every_steps: int | None = Field(None, ge=1, le=_MOST_STEPS)
     """Steps between periodic evaluations; by default from the steps that one takes."""
     periodic_episodes: int | None = Field(None, ge=1, le=1_000_000)
     """Episodes in a periodic evaluation; by default 10, fewer if long, or 128 on a JAX task."""
@@ -66,29 +70,29 @@ class Spec(Settings):
     """Minari ids: what an offline algorithm learns from, or what another's replay begins with."""
     start_from: Annotated[str | None, BeforeValidator(_whole_path)] = None
     """The folder of a run whose best policy this one begins with."""
-    transforms: tuple[NamedTransform, ...] = ()
+    transforms: tuple[NamedTransform, ...] = Field((), max_length=64)
     """Transforms between the environment and the policy, which is saved with them."""
     normalize_observations: bool = True
     """Whether observations are standardised by running statistics, after `transforms`."""
     normalize_rewards: bool = True
     """Whether the rewards that are learnt from are scaled. Reported returns never are."""
-    steps: int | None = Field(None, ge=1)
+    steps: int | None = Field(None, ge=1, le=_MOST_STEPS)
     """Stop after this many steps, summed over the copies and rounded up to a whole collection."""
     seconds: float | None = Field(None, gt=0)
     """Stop after training for this long."""
     stop_at: float | None = None
     """Stop when new episodes show that the metric has reached this."""
-    schedule_steps: int | None = Field(None, ge=1)
+    schedule_steps: int | None = Field(None, ge=1, le=_MOST_STEPS)
     """The horizon of schedules, which then hold; by default the `steps` that the run began with."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**128)
     """The seed of every random stream."""
     seeds: int | None = Field(None, ge=1, le=10_000)
     """Make it a trial of this many runs, from `seed` upwards; in a search, 2 by default."""
-    jobs: int | None = Field(None, ge=1, le=1_024)
+    jobs: int | None = Field(None, ge=1, le=_MOST_PROCESSES)
     """The most runs of a trial or a search at once; by default one for each core."""
     search: SearchSpec | None = None
     """What `canter search` tries. Other commands leave it aside."""
-    workers: int | None = Field(None, ge=0, le=1_024)
+    workers: int | None = Field(None, ge=0, le=_MOST_PROCESSES)
     """Processes that step environments, or act too, beside this one; by default from the cost."""
     cluster: str | None = None
     """The `HOST:PORT` of a Ray cluster, for the workers, or a trial's or a search's seeds."""
@@ -98,6 +102,25 @@ class Spec(Settings):
     """The most training that a killed run loses."""
     tensorboard: bool = False
     """Whether the metrics are written for TensorBoard too, in the run's `tensorboard` folder."""
+    format: Literal[1] = 1
+    """That of the specs that Canter stores. A spec of your own needs none."""
+
+    @model_validator(mode="after")
+    def _limit_products(self) -> Self:
+        """Refuse these before any copy is built. `sizes` weighs the rest against the machine."""
+        copies = self.env.num_envs or 1
+        if (steps := copies * (self.algorithm.rollout_steps or 1)) > _MOST_IN_A_COLLECTION:
+            raise ValueError(
+                f"env.num_envs times algorithm.rollout_steps is {steps:,} steps, and a collection "
+                f"has at most {_MOST_IN_A_COLLECTION:,}."
+            )
+        each = copies if self.env.process_per_copy else self.workers or 1
+        if (processes := each * (self.jobs or 1)) > _MOST_PROCESSES and not self.cluster:
+            raise ValueError(
+                f"This asks for {processes:,} workers, and one machine has at most "
+                f"{_MOST_PROCESSES:,}. Lower jobs, workers or, with process_per_copy, env.num_envs."
+            )
+        return self
 
     def parts(self) -> list[type]:
         return parts_of(self.algorithm, self.transforms)

@@ -1,94 +1,105 @@
 """Specs as plain values: in YAML or JSON files, and changed key by key."""
 
 import datetime
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from ruamel.yaml import YAML, YAMLError
 
 from canter.envs.naming import name_of
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.settings import Settings
+from canter.training.files import FORMAT, read_file, require_format, require_shape
+from canter.training.yaml_text import MOST_MIB, OWN_ARGUMENTS, parse_yaml, write_yaml
+from canter.training.yaml_text import walk as walk
 from canter.transforms.names import dump_transform
 from canter.transforms.transform import Transform
 
 Values = dict[str, Any]
 
 SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_BYTES = 2**20
-_MOST_VALUES = 100_000
-_MOST_DEPTH = 32
 _SCALARS = (str, int, float, bool, type(None), datetime.date)
 _STAND_IN = "<Python object: "
 # The key that a section's short form gives: `env: X` is `env: {id: X}`.
 _SHORT_FORMS = {("env",): "id", ("evaluation", "env"): "id", ("algorithm",): "name"}
+# A section whose every line is commented out reads as null.
+_SECTIONS = ("evaluation", "network", "kwargs", "transforms", "wrappers", "space")
+
+
+@dataclass
+class _Env:
+    id: str | None = None
+    kwargs: Values = field(default_factory=dict)
+
+
+@dataclass
+class _Evaluation:
+    env: _Env | None = None
+    metric: str = "return"
+    minimize: bool = False
+
+
+@dataclass
+class _Search:
+    space: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+
+
+@dataclass
+class _Stored:
+    """What commands read of a stored spec as plain values, without making a `Spec` of it."""
+
+    env: _Env
+    algorithm: Values
+    evaluation: _Evaluation = field(default_factory=_Evaluation)
+    transforms: tuple[Any, ...] = ()
+    search: _Search | None = None
+    seed: int = 0
 
 
 def read_spec(path: Path) -> Values:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Can't read the spec {path}: {error.strerror}.") from None
-    if len(content) > _MOST_BYTES:
-        raise InputError(f"The spec {path} is larger than the limit of 1 MiB.")
-    values = parse_yaml(content, str(path))
+    values = parse_yaml(read_file(path, MOST_MIB, "the spec "), str(path))
     if not isinstance(values, dict):
         raise InputError(f"{path} should hold keys and values, such as 'env: CartPole-v1'.")
+    require_format(values.get("format"), path)
     return merge({}, values)
 
 
-def parse_yaml(text: str | bytes, origin: str) -> Any:
-    """Read YAML 1.2, of which JSON is a part."""
-    too_large = f"{origin} is past the limits of {_MOST_VALUES:,} values and {_MOST_DEPTH} levels."
-    stream = io.BytesIO(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
-    stream.name = origin
-    try:
-        values = YAML(typ="safe", pure=True).load(stream)
-    except (YAMLError, ValueError) as error:
-        raise InputError(f"{origin} isn't valid YAML or JSON: {error}") from None
-    except RecursionError:
-        raise InputError(too_large) from None
-    # Aliases let a small file stand for a huge or endless tree.
-    for count, (path, _) in enumerate(walk(values)):
-        if count > _MOST_VALUES or len(path) > _MOST_DEPTH:
-            raise InputError(too_large)
-    return values
+def read_stored_spec(path: Path) -> Values:
+    """Read a spec that `to_yaml` wrote. What is lost of one mustn't pass for a default."""
+    values = read_spec(path)
+    if values.get("format") != FORMAT:
+        raise InputError(
+            f"{path} is damaged, or isn't one that Canter wrote: those end in 'format: {FORMAT}'."
+        )
+    require_shape(values, _Stored, str(path))
+    return {"evaluation": {}} | values
 
 
 def to_yaml(values: Values) -> bytes:
-    yaml, stream = YAML(typ="safe", pure=True), io.BytesIO()
-    yaml.default_flow_style = False
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(values, stream)
-    return stream.getvalue()
+    """Return a spec's file. The format comes last, so a file that is cut off lacks it."""
+    return write_yaml({key: x for key, x in values.items() if key != "format"} | {"format": FORMAT})
 
 
-def to_values(settings: Settings) -> Values:
+def to_values(value: Any, changes_only: bool = False) -> Any:
     """Return every setting, with a stand-in for each object that YAML wouldn't give back as is."""
-
-    def plain(value: Any, changes_only: bool = False) -> Any:
-        if isinstance(value, Transform):
-            return dump_transform(value, name_of)
-        if isinstance(value, Settings):
-            # Evaluation's environment inherits whatever it doesn't set.
-            inherits = value is getattr(settings, "evaluation", None)
-            kept = [pair for pair in value if not changes_only or pair[0] in value.model_fields_set]
-            values = {key: plain(part, inherits) for key, part in kept}
-            # A tuple in a user's own arguments wouldn't come back as one, but these do.
-            if isinstance(value, EnvSpec) and isinstance(value.groups, dict):
-                values["groups"] = {name: list(agents) for name, agents in value.groups.items()}
-            if not type(value).__module__.startswith("canter."):  # A user's own algorithm.
-                values["name"] = name_of(type(value)) or values["name"]
-            return values
-        if isinstance(value, type):
-            return name_of(value) or value.__name__
-        return [plain(part) for part in value] if isinstance(value, tuple) else _exact(value)
-
-    return plain(settings)
+    if isinstance(value, Transform):
+        return dump_transform(value, name_of)
+    if isinstance(value, type):
+        return name_of(value) or value.__name__
+    if not isinstance(value, Settings):
+        return [to_values(part) for part in value] if isinstance(value, tuple) else _exact(value)
+    values = {
+        key: to_values(part, key in value.CHANGES_ONLY)
+        for key, part in value
+        if not changes_only or key in value.model_fields_set
+    }
+    # A tuple in a user's own arguments wouldn't come back as one, but these do.
+    if isinstance(value, EnvSpec) and isinstance(value.groups, dict):
+        values["groups"] = {name: list(agents) for name, agents in value.groups.items()}
+    if not type(value).__module__.startswith("canter."):  # A user's own algorithm.
+        values["name"] = name_of(type(value)) or values["name"]
+    return values
 
 
 def _exact(value: Any) -> Any:
@@ -109,11 +120,13 @@ def is_stand_in(value: Any) -> bool:
 
 def merge(base: Values, changes: Mapping[str, Any], path: tuple[str, ...] = ()) -> Values:
     """Return `base` with `changes` made, section by section, and short forms written out."""
-    merged, users = dict(base), not {"kwargs", "reset_options"}.isdisjoint(path)
+    merged, users = dict(base), not OWN_ARGUMENTS.isdisjoint(path)
     for key, value in changes.items():
         here, old = (*path, key), merged.get(key)
+        if value is None and old is None and key in _SECTIONS and not users:
+            continue
         if isinstance(value, Settings) and key != "algorithm" and not users:
-            value = {name: getattr(value, name) for name in value.model_fields_set}
+            value = value.given()
         elif here in _SHORT_FORMS and not isinstance(value, Mapping | Settings | None):
             value = {_SHORT_FORMS[here]: value}
         # A user's own argument is passed as it is, unless it changes a part of another.
@@ -130,16 +143,25 @@ def nest(dotted_key: str, value: Any) -> Values:
     return value
 
 
-def walk(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Yield the path of every value, sections too, with that value."""
-    yield path, value
-    if isinstance(value, dict | list):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from walk(part, (*path, key))
+def differences(old: Any, new: Any, key: str = "", like: Any = None) -> list[str]:
+    """Return the dotted keys at which two specs' values differ.
 
-
-def differences(old: Any, new: Any, key: str = "") -> list[str]:
-    """Return the dotted keys at which two specs' values differ."""
+    Given `like`, the settings that `new` was made from, `old` may be from an earlier release: a
+    setting that it lacks counts as its default.
+    """
+    if isinstance(like, tuple) and isinstance(old, list) and len(old) == len(new):
+        return [key] if any(map(differences, old, new, [key] * len(old), like)) else []
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [key.removeprefix(".")]
-    return [x for k in old | new for x in differences(old.get(k), new.get(k), f"{key}.{k}")]
+        return [] if old == new else [key]
+    sections = {}
+    if isinstance(like, Settings):
+        sections = {name: part for name, part in like if name not in like.CHANGES_ONLY}
+        added = (new.keys() - old.keys()) & type(like).model_fields.keys()
+        old = old | {name: to_values(like.default_of(name)) for name in added}
+    return [
+        found
+        for k in old | new
+        for found in differences(
+            old.get(k), new.get(k), f"{key}.{k}" if key else str(k), sections.get(k)
+        )
+    ]

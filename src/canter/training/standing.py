@@ -14,6 +14,8 @@ _PLAYED = "played/"
 
 @dataclass
 class Standing:
+    """Checkpoints store these fields by name, so none is renamed. An added one has a default."""
+
     collections: int = 0
     env_steps: int = 0
     updates: int = 0
