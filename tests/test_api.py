@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,15 @@ def test_every_algorithm_is_a_public_name():
 def test_without_progress_nothing_is_printed(capfd):
     train(small(steps=32))
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_checkpoints_file_loads_without_its_folder(run):
+    shutil.copy(run.folder.checkpoint("best"), "policy.safetensors")
+    alone, whole = canter.load("policy.safetensors"), canter.load(run)
+    obs = whole.observation_space.sample()
+    assert (alone.probabilities(obs) == whole.probabilities(obs)).all()
+
+
+def test_evaluating_a_function_is_refused_with_the_way_to_do_it():
+    with pytest.raises(canter.InputError, match="make_envs"):
+        canter.evaluate(lambda obs: 0, Cued)

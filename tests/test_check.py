@@ -113,15 +113,15 @@ def test_each_fault_is_the_one_problem_reported(fault, several):
 
 
 def test_a_sound_environment_gets_its_figures_as_json():
-    report = check(Good, algorithms_for=lambda groups: [f"{groups['agent'].action_space.n}-way"])
+    report = check(Good)
     values = json.loads(json.dumps(dataclasses.asdict(report), allow_nan=False))
     assert values.pop("steps_per_second") > 0
+    assert {"ppo", "dqn"} == {"ppo", "dqn", "pdqn", "qmix"} & set(values.pop("algorithms"))
     group = {"observation_space": "Box(0.0, 6.0, (2,), float32)", "action_space": "Discrete(2)"}
     assert values == {
         "problems": [],
         "notes": [],
-        "groups": {"agent": group | {"agents": ["agent"], "masked": False}},
-        "algorithms": ["2-way"],
+        "groups": {"agent": group | {"agents": ["agent"], "masked": False, "parameters": None}},
         "steps": 1000,
         "episodes": 200,
         "mean_return": 5.0,
@@ -181,3 +181,22 @@ def test_a_factory_that_returns_one_object_is_a_problem():
 def test_an_unknown_environment_is_the_callers_error():
     with pytest.raises(InputError, match="Did you mean 'CartPole-v1'"):
         check("CartPol-v1")
+
+
+def test_a_team_that_reseeds_at_every_reset_is_told_of_pettingzoos_way():
+    (problem,) = check(lambda: Parallel(FAULTS["unseeded"][0]), episode_ends="any").problems
+    assert "if seed is not None" in problem
+    assert "super()" not in problem
+
+
+def test_each_choices_parameters_are_named_in_the_order_that_a_mask_counts_them():
+    parts = {"mode": spaces.Discrete(2), "z": spaces.Box(0, 1, (2,)), "a": spaces.Box(0, 1, (1,))}
+    hybrid = variant(action_space=spaces.Dict(list(parts.items())))
+    plain = check(hybrid, max_steps=50)
+    assert plain.groups["agent"].parameters == [["action.a", "action.z[0]", "action.z[1]"]] * 2
+    assert "parameter_mask" in plain.notes[0]
+    masked = check(hybrid, max_steps=50, algorithm={"parameter_mask": [[0, 0, 0], [1, 0, 1]]})
+    assert masked.groups["agent"].parameters == [[], ["action.a", "action.z[1]"]]
+    assert masked.notes == []
+    (problem,) = check(hybrid, max_steps=50, algorithm={"parameter_mask": [[1]]}).problems
+    assert "needs 2 rows" in problem

@@ -103,6 +103,8 @@ register()
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("canter")
     if name not in _MODULES:
         raise AttributeError(f"module 'canter' has no attribute {name!r}")
     return getattr(importlib.import_module(f"canter.{_MODULES[name]}"), name)

@@ -101,9 +101,11 @@ def load(
 ) -> Policy:
     """Load a run's policy. Nothing that a file names is imported: `parts` has your own classes.
 
-    `seed` is for sampled actions.
+    `run` is its folder, or a checkpoint's file alone. `seed` is for sampled actions.
     """
-    team, saved = read_policy(RunFolder(run).checkpoint(checkpoint), parts)
+    folder = RunFolder(run)
+    alone = folder.path.suffix == ".safetensors" and not folder.holds()
+    team, saved = read_policy(folder.path if alone else folder.checkpoint(checkpoint), parts)
     return Policy(team, saved.weights, not saved.sample, seed)
 
 
@@ -129,6 +131,11 @@ def evaluate(
             raise InputError("Give the environment too, or the run's folder in place of a policy.")
         request = Request.of({"env": env}, settings | changes)
         place = Place(request.spec.env, request.env)
+    elif not isinstance(policy, str | os.PathLike):
+        raise InputError(
+            f"Give a run or a canter.Policy, not {policy!r:.80}. To score a function of your own, "
+            "use `canter.make_envs(env).rollout(steps, function).episodes`."
+        )
     else:
         stored = RunFolder(policy).read_spec()
         if env is not None:

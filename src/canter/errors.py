@@ -1,9 +1,14 @@
-"""The errors that Canter raises itself."""
+"""The errors that Canter raises itself, and the advice that they give."""
 
 import difflib
 import importlib.util
+import json
+import shlex
+import sys
 import traceback
 from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
 
 
 class InputError(ValueError):
@@ -35,11 +40,35 @@ def describe(error: BaseException) -> str:
     return "".join(traceback.format_exception(error)).rstrip()
 
 
-def require_extra(module: str, extra: str) -> None:
+def require_extra(module: str, extra: str, what: str = "This") -> None:
+    """Say that `what` needs an extra, and how to install that, unless its `module` is there."""
     if not importlib.util.find_spec(module):
         raise InputError(
-            f'This needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
+            f'{what} needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
         )
+
+
+def install_command(extra: str) -> str:
+    """Return the command that adds an extra to this environment, from where Canter came."""
+    from importlib.metadata import distribution
+
+    own = distribution("canter")
+    # An environment that uv made has no pip.
+    if (own.read_text("INSTALLER") or "").strip() == "uv":
+        words = ["uv", "pip", "install", "--python", sys.executable]
+    else:
+        words = [sys.executable, "-m", "pip", "install"]
+    # The format is PEP 610's. An install from an index has no such file.
+    origin = json.loads(own.read_text("direct_url.json") or "{}")
+    url = origin.get("url", "")
+    path = unquote(url.removeprefix("file://"))
+    if vcs := origin.get("vcs_info"):
+        words.append(f"canter[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}")
+    elif url.startswith("file://") and Path(path).exists():
+        words += ["-e"] * origin.get("dir_info", {}).get("editable", False) + [f"{path}[{extra}]"]
+    else:  # The installed copy satisfies this, so only the extra's packages are fetched.
+        words.append(f"canter[{extra}]=={own.version}")
+    return shlex.join(words)
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import re
 import shutil
@@ -134,3 +135,20 @@ def test_list_names_the_algorithms_and_tasks(canter):
     done = canter("list")
     assert done.returncode == 0
     assert {*(f"{name}:" for name in ALGORITHMS), *ALL_TASKS} <= set(done.stdout.split())
+
+
+def test_version_and_help_are_whole(canter):
+    assert canter("--version").stdout == f"canter {importlib.metadata.version('canter')}\n"
+    commands = canter("-h").stdout.partition("Commands:")[2]
+    assert "train" in commands
+    assert "..." not in commands
+
+
+def test_eval_can_sample(canter, finished):
+    done = canter("eval", "run", "--episodes", 1, "--sample", "--json")
+    assert json.loads(done.stdout)["deterministic"] is False
+
+
+def test_check_reads_a_spec_and_its_changes(canter):
+    shown = table(canter("check", write(PAYING), "--set", "env.kwargs.pay=2").stdout)
+    assert (shown["Random return"][:2], shown["Problems"]) == ("8 ", "none found")

@@ -26,6 +26,7 @@ def test_search_compare_and_report(canter, inline):  # noqa: F811
     spec = write(small(env, steps=32, search=search, evaluation=evaluation))
     shown = table(canter("search", spec, "--seeds", 1, "--out", "s").stdout)
     assert (shown["Candidates"], shown["IQM of paid on new seeds"]) == ("2 finished", "8")
+    assert shown["Policy"] == "s/winner/seed-1"
     again = json.loads(canter("resume", "s", "--json").stdout)
     assert again == json.loads(Path("s/result.json").read_text()) | {"path": "s"}
     loser = f"s/candidate-{1 - again['best']['number']}"

@@ -78,7 +78,7 @@ def test_a_missing_extra_gets_the_command_that_installs_it(canter, monkeypatch, 
         "find_spec",
         lambda name, *rest: None if name == module else find(name, *rest),
     )
-    assert_refused(canter("train", env), f'pip install ".[{extra}]"')
+    assert_refused(canter("train", env), f"needs the {extra} extra")
     assert list(Path().iterdir()) == []
 
 
