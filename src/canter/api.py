@@ -18,7 +18,7 @@ from canter.training.progress import Callback, Logger
 from canter.training.referee import RESULT_EPISODES
 from canter.training.result import Evaluation
 from canter.training.spec import EvaluationSpec
-from canter.training.spec_file import Values, merge, read_spec
+from canter.training.spec_file import Values, merge, read_stored_spec
 
 if TYPE_CHECKING:
     from canter.lab.search import Search
@@ -68,7 +68,7 @@ def resume(
     folder, options = RunFolder(run), Options(callbacks, loggers, progress, debug)
     if folder.holds() not in ("trial", "search"):
         return change(Request.of(folder.read_spec(), settings, parts), folder, options)
-    request = Request.of(read_spec(folder.spec), settings, parts)
+    request = Request.of(read_stored_spec(folder.spec), settings, parts)
     if folder.holds() == "trial":
         return run_trial(request, folder, True, options)
     return _search(request, folder, options)

@@ -46,7 +46,8 @@ def settings_of(
     changes: list[str] | None, steps: str | None = None, **options: Any
 ) -> dict[str, Any]:
     """Return the options that were given, with each `--set` made after them."""
-    from canter.training.spec_file import merge, nest, parse_yaml
+    from canter.training.spec_file import merge, nest
+    from canter.training.yaml_text import parse_yaml
 
     options["steps"] = None if steps is None else parse_yaml(steps, "--steps")
     settings = merge({}, {key: value for key, value in options.items() if value is not None})
@@ -54,7 +55,8 @@ def settings_of(
         key, equals, text = change.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, as in algorithm.gamma=0.9, not {change!r}.")
-        settings = merge(settings, nest(key.strip(), parse_yaml(text, f"--set {key}")))
+        value = parse_yaml(text, f"--set {key}", key.strip().split("."))
+        settings = merge(settings, nest(key.strip(), value))
     if taken := settings.keys() & _NOT_SETTINGS:
         raise InputError(f"--set takes the keys of a spec, and {taken.pop()!r} isn't one.")
     return settings
