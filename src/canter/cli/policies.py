@@ -1,7 +1,7 @@
 """The commands that use a run's best policy."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -38,7 +38,7 @@ def evaluate(
 ) -> None:
     """Play new episodes with a run's best policy."""
     with Output(json) as output:
-        way = {} if deterministic is None else {"deterministic": deterministic}
+        way: dict[str, Any] = {} if deterministic is None else {"deterministic": deterministic}
         played = canter.evaluate(run, env, episodes, seed=seed, workers=workers, **way)
         output.show(tables.evaluation(played))
 

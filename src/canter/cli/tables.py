@@ -97,7 +97,7 @@ def trial(trial: "Trial", where: str = "") -> Table:
 
 
 def search(search: "Search") -> Table:
-    values = search.to_json() | {"path": str(search.path)}
+    values: dict[str, Any] = search.to_json() | {"path": str(search.path)}
     counts = (f"{count} {state}" for state, count in values["candidates"].items())
     rows = {"Candidates": ", ".join(counts) or "none"}
     if best := search.best:
