@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from canter.algorithms.names import PRESETS
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.recorded.dataset import Dataset
@@ -71,7 +72,14 @@ class Request:
         env = self.spec.env.id or getattr(live, "__name__", type(live).__name__)
         env = "recorded" if live is None and not self.spec.env.id else env
         kind = kind or f"seed{self.spec.seed}"
-        return f"{env.rpartition(':')[2]}-{self.spec.algorithm.name}-{kind}"
+        return f"{env.rpartition(':')[2]}-{self.algorithm_name}-{kind}"
+
+    @property
+    def algorithm_name(self) -> str:
+        """As it was asked for: a preset's own, rather than that of what it stands for."""
+        said = self.values.get("algorithm")
+        name = said.get("name") if isinstance(said, dict) else None
+        return name if isinstance(name, str) and name in PRESETS else self.spec.algorithm.name
 
 
 def spec_values(given: Any) -> Values:

@@ -1,18 +1,30 @@
 """The base of every group of settings: frozen, with unknown keys refused."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pydantic
 
 from canter.errors import InputError, nearest
 
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(pydantic.BaseModel)
+
 _NUMBERS = (int, float, int | None, float | None)
 _MOST_PROBLEMS = 20
 
 
-class Settings(pydantic.BaseModel):
+class _Explaining(ModelMetaclass):
+    # With an `__init__` in its place, pydantic would validate through that and lose its context.
+    def __call__(cls, /, **values: Any) -> Any:
+        with explained():
+            return super().__call__(**values)
+
+
+class Settings(pydantic.BaseModel, metaclass=_Explaining):
     """Declare each setting once: a field, its default and a one-sentence docstring."""
 
     model_config = pydantic.ConfigDict(
@@ -32,7 +44,9 @@ class Settings(pydantic.BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
-                hint = nearest(str(key), cls.model_fields)
+                places = (f"{x}.{key}" for x, keys in cls.sections().items() if key in keys)
+                meant = " or ".join(map(repr, places))
+                hint = f" Did you mean {meant}?" if meant else nearest(str(key), cls.model_fields)
                 raise ValueError(
                     f"{key!r} is not a setting of {cls.__name__}."
                     + (hint or f" Its settings are: {', '.join(cls.model_fields)}.")
@@ -46,6 +60,11 @@ class Settings(pydantic.BaseModel):
         if isinstance(value, bool) and field.annotation in _NUMBERS:
             raise ValueError(f"this is a number, not {str(value).lower()}.")
         return value
+
+    @classmethod
+    def sections(cls) -> Mapping[str, Collection[str]]:
+        """Return the keys under each dotted section, to say where a misplaced one belongs."""
+        return {}
 
     @classmethod
     def parse(cls, values: Any, parts: Sequence[type] = ()) -> Self:

@@ -7,7 +7,8 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import canter
-from tests.training.runs import column, resume, rows, simulator, small, train
+from canter.training.spec_file import read_spec, to_yaml
+from tests.training.runs import column, contents, resume, rows, simulator, small, train
 from tests.training.simulators import Paying
 
 
@@ -66,3 +67,22 @@ def test_debugging_is_in_process_uncompiled_verbose_and_checks_for_nan(capfd):
         train(small(Paying, workers=1, algorithm={"epochs": 1}), debug=True, callbacks=[look])
     assert "policy_loss" in capfd.readouterr().err
     assert jnp.isnan(jnp.log(-1.0))
+
+
+def test_a_run_from_a_release_that_lacked_some_settings_is_the_same_run():
+    result, values = train(small(steps=32)).result, read_spec(Path("run/spec.yaml"))
+    del values["tensorboard"], values["evaluation"]["minimize"], values["env"]["frame_skip"]
+    del values["algorithm"]["network"]["memory_size"], values["algorithm"]["network"]["activation"]
+    Path("run/spec.yaml").write_bytes(to_yaml(values))
+    before = contents("run")
+    assert train(small(steps=32), resume=True).result == resume().result == result
+    with pytest.raises(canter.InputError, match=r"can't change algorithm\.network\.activation"):
+        resume(algorithm={"network": {"activation": "silu"}})
+    assert contents("run") == before
+
+
+def test_a_lost_best_checkpoint_is_made_again_from_the_last():
+    train(small(steps=32))
+    Path("run/checkpoints/best.safetensors").unlink()
+    assert resume().result.best_env_steps == 32
+    assert Path("run/checkpoints/best.safetensors").is_file()

@@ -1,11 +1,15 @@
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import canter
+from canter.lab import scheduler
+from canter.lab.pool import InlinePool
 from canter.training.folder import RunFolder
+from canter.training.spec_file import to_yaml
 from tests.training.runs import (
     command,
     contents,
@@ -78,6 +82,7 @@ def test_a_folder_with_other_files_is_left_alone(resume):
 def test_a_users_own_spec_file_is_never_written_over():
     Path("project").mkdir()
     Path("project/spec.yaml").write_text(f"# Tuned by hand.\n{json.dumps(small())}")
+    Path("project/checkpoints").mkdir()
     before = contents("project")
     with pytest.raises(canter.InputError):
         canter.resume("project")
@@ -94,6 +99,40 @@ def test_two_runs_cannot_write_one_folder():
     assert (second.returncode, second.stderr) == (2, "Error: Another process is training in run.\n")
     assert first.returncode == 0
     assert [row["env_steps"] for row in rows()] == [32, 64, 96, 128]
+
+
+def test_a_trial_inside_a_running_search_cannot_be_written_by_another():
+    search = RunFolder("search")
+    with search.locked():
+        Path("search/candidate-0").mkdir()
+        Path("search/search.json").touch()
+        Path("search/candidate-0/trial.json").touch()
+        with (
+            pytest.raises(canter.InputError, match=r"Another process is training in .*search"),
+            search.inside("candidate-0").locked(),
+        ):
+            pass
+
+
+@pytest.mark.parametrize(
+    "begin", [partial(canter.train, seeds=2), canter.search], ids=["trial", "search"]
+)
+def test_a_trial_or_a_search_keeps_out_of_a_folder_that_another_has_locked(begin, monkeypatch):
+    monkeypatch.setattr(scheduler, "ProcessPool", lambda most: InlinePool())
+    with RunFolder("run").locked():
+        with pytest.raises(canter.InputError, match="Another process is training in run"):
+            begin(small(Paying), out="run", progress=False)
+        assert list(contents("run")) == [Path("run/.lock")]
+
+
+def test_a_spec_that_a_kill_left_alone_frees_its_folder_and_a_users_does_not():
+    folder = RunFolder(".")
+    Path("spec.yaml").write_bytes(to_yaml({"env": {"id": "A"}, "algorithm": {}}))
+    assert folder.is_occupied()
+    Path(".lock").touch()
+    assert not folder.is_occupied()
+    Path("spec.yaml").write_text("env: A")
+    assert folder.is_occupied()
 
 
 def test_an_environment_that_changes_the_working_folder_does_not_move_the_run(

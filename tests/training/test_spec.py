@@ -36,6 +36,8 @@ def test_a_key_that_is_left_out_has_its_default():
     ("text", "message"),
     [
         ("stpes: 5", "'stpes' is not a setting of Spec. Did you mean 'steps'?"),
+        ("learning_rate: 1", "Did you mean 'algorithm.learning_rate'?"),
+        ("hidden: [8]", "Did you mean 'algorithm.network.hidden'?"),
         ("algorithm: {learning_rte: 1}", "Did you mean 'learning_rate'?"),
         ("algorithm: {network: {hiden: [8]}}", "algorithm.network: 'hiden' is not a setting"),
         ("evaluation: {env: {kwarg: {}}}", "evaluation.env: 'kwarg' is not a setting"),
@@ -105,3 +107,14 @@ def test_a_resumed_environment_is_never_built_with_other_arguments(setting):
         assert "env.kwargs.setting" in str(error)
         again = resume(steps=64, kwargs={"setting": setting})
     assert again.result.evaluation.returns == first.evaluation.returns
+
+
+def test_a_class_of_settings_that_is_called_raises_the_same_plain_error():
+    with pytest.raises(canter.InputError, match=r"^network\.hidden: [^\n]*, not 64\.$"):
+        canter.PPO(network={"hidden": 64})
+
+
+def test_a_preset_gives_its_own_name_to_the_folder():
+    assert (
+        Request.of({"env": "Maze-v0", "algorithm": "rainbow"}, {}).title().endswith("rainbow-seed0")
+    )

@@ -22,7 +22,7 @@ def doubling(first, line, times=30):
         doubling("x" * 2_000, "[*a%d, *a%d]", 10),
         doubling("[0]", "[[[[[*a%d, %d]]]]]", 8),
         "env: &env {kwargs: *env}",
-        "[" * 100_000,
+        "[\n" * 100_000,
         "".join(f"{' ' * i}a:\n" for i in range(33)),
     ],
     ids=["lists", "merges", "keys", "text", "depth by alias", "cycle", "brackets", "indents"],

@@ -140,7 +140,7 @@ def _run(
         display = Display(options.progress)
         if not options.debug:
             stack.enter_context(display.open())
-        display.say(_announcement(request.spec, setup, folder))
+        display.say(_announcement(request, setup, folder))
         loop = Loop(setup, folder, interrupts, [*options.callbacks, display], display.say)
         if folder.can_resume():
             loop.restore(keep_score=not any(x.startswith(("env.", "evaluation.")) for x in changed))
@@ -178,8 +178,8 @@ def _refuse_fixed(spec: Spec, changed: Sequence[str]) -> None:
         raise InputError(f"A run can't change {', '.join(fixed)} once begun. Start a new run.")
 
 
-def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
-    spec = setup.spec
+def _announcement(request: Request, setup: Setup, folder: RunFolder) -> str:
+    asked, spec = request.spec, setup.spec
     limits = [f"{spec.steps:,} steps"] if spec.steps else []
     if asked.steps is None and spec.steps:
         limits[0] += " (the default budget)"
@@ -191,7 +191,10 @@ def _announcement(asked: Spec, setup: Setup, folder: RunFolder) -> str:
     source = f"{spec.env.id} ({spec.env.num_envs} copies, {place})"
     if isinstance(spec.algorithm, Offline):
         source = "recorded episodes (a step is an update)"
-    name = spec.algorithm.name
+    if spec.env.has_opponent:
+        opponent = getattr(spec.env.opponent, "__name__", spec.env.opponent)
+        source += " by self-play" if opponent == "pool" else f" against {opponent}"
+    name = request.algorithm_name
     if "algorithm" not in asked.model_fields_set:
         name += " (the default)"
     source += f" with {where}" if (where := devices.describe()) else ""

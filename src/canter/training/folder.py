@@ -220,8 +220,9 @@ class RunFolder:
 
     def _refuse_experiment(self) -> None:
         if (held := self.holds()) in _EXPERIMENTS:
-            runs = self.given / ("winner" if held == "search" else "") / "seed-N"
-            raise InputError(f"{self.given} holds a {held}. Name one of its runs: {runs}.")
+            trial = self.inside("winner") if held == "search" else self
+            run = trial.given / min((x.name for x in trial.path.glob("seed-*")), default="seed-N")
+            raise InputError(f"{self.given} holds a {held}. Name one of its runs, such as {run}.")
 
 
 def numbered(name: str) -> Iterator[RunFolder]:

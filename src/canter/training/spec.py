@@ -1,15 +1,17 @@
 """A spec: everything that decides a run. Only `env` is required."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from canter.algorithms.algorithm import Algorithm
-from canter.algorithms.names import DEFAULT, parse_algorithm, parts_of
+from canter.algorithms.names import ALGORITHMS, DEFAULT, parse_algorithm, parts_of
 from canter.envs.naming import load_name
 from canter.envs.spec import EnvSpec
+from canter.nets.network import Network
 from canter.settings import Settings
 from canter.training.search_spec import SearchSpec
 from canter.transforms.names import parse_transform
@@ -121,6 +123,16 @@ class Spec(Settings):
                 f"{_MOST_PROCESSES:,}. Lower jobs, workers or, with process_per_copy, env.num_envs."
             )
         return self
+
+    @classmethod
+    def sections(cls) -> Mapping[str, Collection[str]]:
+        return {
+            "env": EnvSpec.model_fields,
+            "algorithm": {key for one in ALGORITHMS.values() for key in one.model_fields},
+            "algorithm.network": Network.model_fields,
+            "evaluation": EvaluationSpec.model_fields,
+            "search": SearchSpec.model_fields,
+        }
 
     def parts(self) -> list[type]:
         return parts_of(self.algorithm, self.transforms)
