@@ -17,11 +17,11 @@ from tests.probes import Rooms
 class Recall(gymnasium.Env):
     """Three steps, each of which pays for naming a side, and says in `info` whether it did.
 
-    The first side is in a picture, the second is the first again but isn't shown, and the third is
-    in a vector. Option 2 never pays, and half of the time it is illegal.
+    The first side is in a vector, the second is in a picture, and the third is the second again but
+    isn't shown. Option 2 never pays, and half of the time it is illegal.
     """
 
-    SKILLS = ("images", "memory", "Dict")
+    SKILLS = ("Dict", "images", "memory")
     observation_space = spaces.Dict(
         picture=spaces.Box(0, 255, (5, 5, 1), np.uint8),
         vector=spaces.Box(999, 1001, (1,)),
@@ -37,8 +37,8 @@ class Recall(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        first, third = self.np_random.integers(2, size=2).tolist()
-        self.sides, self.t = (first, first, third), 0
+        first, second = self.np_random.integers(2, size=2).tolist()
+        self.sides, self.t = (first, second, second), 0
         return self._look(), {}
 
     def step(self, action):
@@ -50,8 +50,8 @@ class Recall(gymnasium.Env):
 
     def _look(self):
         picture, vector = np.zeros((5, 5, 1), np.uint8), np.float32([1000])
-        picture[:, 1 + 2 * self.sides[0]] = 255 * (self.t == 0)
-        vector += (2 * self.sides[2] - 1) * (self.t == 2)
+        picture[:, 1 + 2 * self.sides[1]] = 255 * (self.t == 1)
+        vector += (2 * self.sides[0] - 1) * (self.t == 0)
         self.mask = np.int8([1, 1, self.np_random.integers(2)])
         return {"picture": picture, "vector": vector, "action_mask": self.mask}
 

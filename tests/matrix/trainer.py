@@ -99,8 +99,11 @@ class Trainer:
 
     def _recall(self):
         actions, algorithm = self.actions("discrete"), {"network": MEMORY, "gamma": 0.5}
-        changes = {}
-        if "burn_in" in ALGORITHMS[self.name].model_fields:
+        changes, known = {}, ALGORITHMS[self.name].model_fields
+        if "entropy_weight" in known:
+            # With the probe's settings, the first skill that is learnt can end all exploring.
+            algorithm |= {"entropy_weight": 0.02, "learning_rate": 0.003}
+        if "burn_in" in known:
             algorithm, changes = algorithm | {"burn_in": 2}, {"steps": 5_000}
         if self.name in OFFLINE:
             changes = {"steps": 1_000, "dataset": _mostly_right()}
