@@ -16,13 +16,13 @@ from canter.training.fitting import fit
 CELLS = Path(__file__).parents[2] / "tests" / "matrix" / "cells.py"
 
 
-def matrix(columns: str) -> str:
-    """Give the algorithms that are alike under the test's `columns` one row."""
-    cells, rows = runpy.run_path(str(CELLS)), defaultdict(list)
-    for name in ALGORITHMS:
-        row = tuple("yes" if cells["CELLS"][name, column] else "" for column in cells[columns])
-        rows[row].append(name)
-    return table(["", *cells[columns]], ([listed(names), *row] for row, names in rows.items()))
+def matrix() -> str:
+    """Say which algorithms work with each feature and back end."""
+    test, rows = runpy.run_path(str(CELLS)), []
+    for column, title in test["COLUMNS"].items():
+        refusing = listed(name for name in ALGORITHMS if not test["CELLS"][name, column])
+        rows.append([title, f"All but {refusing}" if refusing else "All"])
+    return table(["Feature or back end", "Algorithms"], rows)
 
 
 def metrics(*names: str) -> str:

@@ -3,8 +3,25 @@
 from canter.algorithms.names import ALGORITHMS
 
 ACTIONS = ("discrete", "continuous", "hybrid")
-FEATURES = (*ACTIONS, "masks", "Dict", "images", "memory", "agents", "turns", "export")
-BACK_ENDS = ("in process", "workers", "VectorEnv", "compiled", "asynchronous", "resume")
+COLUMNS = {
+    "discrete": "Discrete actions",
+    "continuous": "Continuous actions",
+    "hybrid": "[Hybrid actions](#hybrid-actions)",
+    "masks": "[Masks of legal actions](environments.md#legal-actions)",
+    "Dict": "`Dict` observations",
+    "images": "[Images](networks.md#encoders)",
+    "memory": "[Memory](networks.md#memory)",
+    "agents": "[Several agents](agents.md) at once",
+    "turns": "Agents that [take turns](agents.md#turns)",
+    "export": "[Export](export.md)",
+    "in process": "Copies in process",
+    "workers": "Copies in [workers](workers.md)",
+    "VectorEnv": "Your own [`VectorEnv`](environments.md#vector-environments)",
+    "compiled": "A [compiled task](tasks.md)",
+    "asynchronous": "[Asynchronous](asynchronous.md) workers",
+    "resume": "[Resume](runs.md#resuming)",
+}
+"""Each feature and back end, with what the manual calls it."""
 
 # Spelt out rather than asked of the algorithms, which are what is under test.
 OFFLINE = ("bc", "iql", "td3bc", "cql")
@@ -22,6 +39,6 @@ _REFUSED = {
 CELLS = {
     (name, column): name not in _REFUSED.get(column, ())
     for name in ALGORITHMS
-    for column in FEATURES + BACK_ENDS
+    for column in COLUMNS
 }
 """Whether an algorithm does it, rather than refusing to."""

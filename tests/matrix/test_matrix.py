@@ -16,7 +16,7 @@ import pytest
 import canter
 from canter.algorithms.names import ALGORITHMS
 from tests.distributed.rooms import once
-from tests.matrix.cells import ALWAYS_ASYNCHRONOUS, CELLS, OFFLINE
+from tests.matrix.cells import ALWAYS_ASYNCHRONOUS, CELLS, COLUMNS, OFFLINE
 from tests.matrix.problems import Recall
 from tests.matrix.trainer import Trainer
 from tests.probes import logged, same_weights
@@ -125,6 +125,6 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("column", list(dict.fromkeys(column for _, column in CELLS)))
+@pytest.mark.parametrize("column", COLUMNS)
 def test_a_cell_learns_or_is_refused_as_the_manual_says(trainer, column):
     (CHECKS[column] if CELLS[trainer.name, column] else is_refused)(trainer, column)
