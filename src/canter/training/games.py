@@ -112,7 +112,10 @@ class Game:
 
 
 class GameCollector(SteppedCollector):
-    """In self-play, half of the copies are the learner against itself."""
+    """In self-play, the learner meets itself, a past self and a random player alike often.
+
+    Without the last, play narrows to a few lines, and a weak move leads where nothing was learnt.
+    """
 
     def __init__(self, game: Game, envs: Envs, seed: np.random.SeedSequence) -> None:
         self._pool, self._opponent = game.pool, game.opponent(envs.num_envs)
@@ -123,7 +126,10 @@ class GameCollector(SteppedCollector):
                 "Raise num_envs, or say which agents the opponent plays in opponent_agents."
             )
         if self._self_play:
-            tables = [x for table in tables for x in (Table(None), table)]
+            random = RandomOpponent()
+            tables = [
+                x for one in tables for x in (Table(None), one, one._replace(opponent=random))
+            ]
         super().__init__(game.team, Contest(envs, tables, seed))
 
     def advance(
