@@ -57,7 +57,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "r2d2": {"name": "dqn", "prioritized": True, "n_steps": 5, "network": {"memory": "lstm"}},
     "mpdqn": {"name": "pdqn", "multi_pass": True},
     "mappo": {"name": "ppo", "central_critic": True},
-    "maddpg": {"name": "ddpg", "central_critic": True},
+    "maddpg": {"name": "ddpg", "central_critic": True, "n_steps": 1},
     "vdn": {"name": "qmix", "mixer_width": None},
     "tqc": {"name": "sac", "quantiles": 25},
     "droq": {
