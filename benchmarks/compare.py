@@ -2,6 +2,7 @@
 
 Each measurement is a fresh process: a script in `runners/`, given a job as JSON. It answers with
 `marks`, the steps and the time after each round of learning, and whether it `reached` the target.
+With `go_on` it trains past the target, and gives its final `score` and the seconds `afterwards`.
 """
 
 import argparse
@@ -20,13 +21,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from feature_rows import feature_rows
 from peers import peers_python
-from rows import Entry, Row, all_rows
+from rows import Entry, Row, headline_rows
 
-RUNNERS = {"Canter": "canter", "SB3": "sb3", "SBX": "sb3", "Rejax": "rejax"}
-PEER_THREADS = (1, 2)
-EPISODES = 20
+EPISODES, FINAL_EPISODES = 20, 100
 MISS = math.inf
+Readings = dict[int | None, list[float]]
+"""By the number of threads."""
 
 
 def environment(entry: Entry, threads: int | None, cache: Path) -> dict[str, str]:
@@ -43,27 +45,31 @@ def environment(entry: Entry, threads: int | None, cache: Path) -> dict[str, str
     return variables
 
 
-def measure(row: Row, entry: Entry, threads: int | None, seed: int, cache: Path) -> float:
-    """Run one process, and return its steps/s or its seconds."""
-    python = sys.executable if entry.library == "Canter" else peers_python()
-    script = Path(__file__).with_name("runners") / f"run_{RUNNERS[entry.library]}.py"
-    job = {key: getattr(row, key) for key in ("measure", "env", "steps", "target")}
-    job |= entry._asdict() | {"threads": threads, "seed": seed, "episodes": EPISODES}
-    job["env"] = entry.env or row.env
+def run(row: Row, entry: Entry, threads: int | None, cache: Path, **changes: object) -> dict:
+    """Run one process, and return its answer with its `seconds`."""
+    python = sys.executable if entry.library in ("Canter", "Bare") else peers_python()
+    runner = "sb3" if entry.library == "SBX" else entry.library.lower()
+    job = {key: getattr(row, key) for key in ("measure", "steps", "target")} | entry._asdict()
+    job |= {"env": entry.env or row.env, "kwargs": row.kwargs or {}, "go_on": bool(row.final_steps)}
+    job |= {"threads": threads, "episodes": EPISODES} | changes
     began = time.perf_counter()
     done = subprocess.run(
-        [python, script, json.dumps(job)],
+        [python, Path(__file__).with_name("runners") / f"run_{runner}.py", json.dumps(job)],
         env=environment(entry, threads, cache),
         capture_output=True,
         text=True,
     )
-    seconds = time.perf_counter() - began
     if done.returncode:
         sys.exit(f"{done.stderr}\n{entry.library} failed on: {row.title}")
-    answer = json.loads(done.stdout.splitlines()[-1])
+    return json.loads(done.stdout.splitlines()[-1]) | {"seconds": time.perf_counter() - began}
+
+
+def reading(row: Row, answer: dict) -> float:
+    """Return a process's steps/s, or its seconds."""
     if row.measure == "rate":
         return steady_rate(answer["marks"])
-    return seconds if row.measure == "process" or answer["reached"] else MISS
+    reached = row.measure == "process" or answer["reached"]
+    return answer["seconds"] - answer.get("afterwards", 0) if reached else MISS
 
 
 def steady_rate(marks: list[list[float]]) -> float:
@@ -74,25 +80,34 @@ def steady_rate(marks: list[list[float]]) -> float:
     return (total - steps) / (ended - began)
 
 
-def sample(row: Row, repeats: int, scratch: Path) -> list[dict[int | None, list[float]]]:
-    """Return each entry's readings by thread count. Taking turns spreads a drift over them all."""
-    readings: list[dict[int | None, list[float]]] = [defaultdict(list) for _ in row.entries]
+def sample(row: Row, repeats: int, scratch: Path) -> tuple[list[Readings], dict[str, list[float]]]:
+    """Return each entry's readings, and each library's final scores.
+
+    Taking turns spreads a drift of the machine over them all.
+    """
+    readings: list[Readings] = [defaultdict(list) for _ in row.entries]
+    scores = defaultdict(list)
     for seed, (index, entry) in itertools.product(range(repeats), enumerate(row.entries)):
-        for threads in (None,) if entry.library == "Canter" else PEER_THREADS:
+        for threads in (None,) if entry.library == "Canter" else entry.threads:
             cache = scratch / f"{entry.library}-{threads}"
             if entry.cache == "cold":
                 shutil.rmtree(cache, ignore_errors=True)
             if entry.cache == "warm" and not cache.exists():
-                measure(row, entry, threads, seed, cache)
-            value = measure(row, entry, threads, seed, cache)
-            readings[index][threads].append(value)
+                run(row, entry, threads, cache, seed=seed)
+            answer = run(row, entry, threads, cache, seed=seed)
+            readings[index][threads].append(value := reading(row, answer))
+            if row.final_steps and entry.cache == "warm":
+                whole = {"steps": row.final_steps, "target": None, "episodes": FINAL_EPISODES}
+                answer = run(row, entry, threads, cache, seed=seed, **whole)
+            if row.final_steps and entry.cache != "cold":
+                scores[entry.library].append(answer["score"])
             what = f"{row.title}; {label(entry, threads)}; seed {seed}"
             print(f"{what}: {show(row, [value])}", file=sys.stderr)
-    return readings
+    return readings, scores
 
 
 def label(entry: Entry, threads: int | None) -> str:
-    parts = [entry.library, f"{entry.cache} cache" if entry.cache != "no" else ""]
+    parts = [entry.library, entry.label, f"{entry.cache} cache" if entry.cache != "no" else ""]
     parts.append(f"{threads} thread{'s' * (threads > 1)}" if threads else "")
     return ", ".join(filter(None, parts))
 
@@ -105,7 +120,7 @@ def show(row: Row, values: list[float]) -> str:
     return ("not reached" if median == MISS else f"{median:.1f} s") + note
 
 
-def lines(row: Row, readings: list[dict[int | None, list[float]]]) -> Iterator[str]:
+def lines(row: Row, readings: list[Readings], scores: dict[str, list[float]]) -> Iterator[str]:
     """Yield a line of the table for each of Canter's entries against each peer at its best."""
 
     def cost(values: list[float]) -> float:
@@ -122,6 +137,9 @@ def lines(row: Row, readings: list[dict[int | None, list[float]]]) -> Iterator[s
     for (title, own), (peer, other) in itertools.product(ours, peers):
         ratio = "" if MISS in (cost(own), cost(other)) else f"{cost(other) / cost(own):.2f}x"
         yield f"| {title} | {show(row, own)} | {peer} | {show(row, other)} | {ratio} |"
+    if scores:
+        own, other = (", ".join(f"{x:,.4g}" for x in sorted(scores[y])) for y in ("Canter", "SB3"))
+        yield f"| The scores after {row.final_steps:,} steps | {own} | SB3 | {other} | |"
 
 
 def versions(python: str | Path, *packages: str) -> str:
@@ -134,7 +152,7 @@ def versions(python: str | Path, *packages: str) -> str:
 
 
 def main() -> None:
-    rows = all_rows()
+    rows = headline_rows() | feature_rows()
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", help=f"names, or patterns like ppo-*: {', '.join(rows)}")
     parser.add_argument("--repeats", type=int, default=3, help="readings, one for each seed")
@@ -156,7 +174,7 @@ def main() -> None:
     print("| Benchmark | Canter | Peer | Its result | Canter's speed-up |\n|---|---|---|---|---|")
     for row in chosen.values():
         with tempfile.TemporaryDirectory() as scratch:
-            print(*lines(row, sample(row, args.repeats, Path(scratch))), sep="\n", flush=True)
+            print(*lines(row, *sample(row, args.repeats, Path(scratch))), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ CASES = {
 
 def rate(env: str, steps: int, settings: dict, variables: dict[str, str]) -> float:
     job = {"measure": "rate", "env": env, "steps": steps, "settings": settings}
-    job |= {"seed": 0, "target": None, "episodes": 1}
+    job |= {"seed": 0, "target": None, "episodes": 1, "kwargs": {}}
     script = Path(__file__).with_name("runners") / "run_canter.py"
     answer = subprocess.check_output(
         [sys.executable, script, json.dumps(job)], env=os.environ | variables

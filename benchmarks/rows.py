@@ -1,4 +1,4 @@
-"""What is compared. A new algorithm adds its settings and a row."""
+"""What a row of the comparison is, and the headline rows."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -9,13 +9,16 @@ Settings = dict[str, Any]
 class Entry(NamedTuple):
     """One library's part in a row."""
 
-    library: Literal["Canter", "SB3", "SBX", "Rejax"]
+    library: Literal["Canter", "SB3", "SBX", "Rejax", "TorchRL", "Bare"]
     settings: Settings
     """In the library's own words, for its script in `runners/`."""
     cache: Literal["no", "cold", "warm"] = "no"
     """The state of the compilation cache when the process starts."""
     env: str | None = None
     """Where it isn't the row's."""
+    label: str = ""
+    threads: tuple[int, ...] = (1, 2)
+    """What a peer is tried with."""
 
 
 class Row(NamedTuple):
@@ -24,8 +27,13 @@ class Row(NamedTuple):
     """Steps/s once compiled, or a whole process's seconds: for `steps`, or up to `target`."""
     env: str
     steps: int | None
+    """For a rate, `None` means as many as a few seconds take."""
     entries: list[Entry]
     target: float | None = None
+    kwargs: Settings | None = None
+    """The environment's."""
+    final_steps: int | None = None
+    """The steps after which the libraries' scores are compared too."""
 
 
 class PPO(NamedTuple):
@@ -211,7 +219,7 @@ def to_score(env: str, target: float, zoo: Settings, budget: int, check_every: i
     return Row(f"{env} to {target:g}", "score", env, None, entries, target)
 
 
-def all_rows() -> dict[str, Row]:
+def headline_rows() -> dict[str, Row]:
     cartpole, task = "CartPole-v1", "canter/CartPole-v1"
     return {
         "ppo-zoo": stepped("PPO, CartPole, zoo settings", cartpole, ZOO_CARTPOLE, 51_200),

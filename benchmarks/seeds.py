@@ -68,6 +68,7 @@ def canter(row: str, steps: int, scratch: Path) -> float:
 def sb3(row: str, steps: int, scratch: Path) -> float:
     (env, seeds, _), cores = ROWS[row], os.cpu_count() or 1
     job = {"library": "SB3", "settings": ZOO_CARTPOLE.sb3(), "env": env, "steps": steps}
+    job |= {"measure": "process", "kwargs": {}, "go_on": False}
     jobs = [job | {"threads": 1, "seed": seed} for seed in range(seeds)]
     start = [peers_python(), "-c", SB3, Path(__file__).with_name("runners")]
     commands = [[*start, json.dumps(jobs[core::cores])] for core in range(min(cores, seeds))]

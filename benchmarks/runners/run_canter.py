@@ -1,35 +1,47 @@
 """Train with Canter. `compare.py` describes the job and the answer."""
 
-import json
-import sys
+import contextlib
 import tempfile
-import time
+
+from jobs import FOLDER, Marks, answer
 
 import canter
 
 
+class Enough(Exception):
+    """The run has given its rate."""
+
+
 def run(job: dict) -> dict:
-    marks = []
-    evaluation = {"episodes": job["episodes"]}
-    if job["target"] is None:
+    marks, evaluation = Marks(job), {"episodes": job["episodes"]}
+    if job["measure"] in ("rate", "process"):
         # As for the peers, nothing is evaluated until training is over.
         evaluation["every_steps"] = 2**40
     if job["measure"] == "rate":
         evaluation |= {"episodes": 1, "max_episode_steps": 100}
-    with tempfile.TemporaryDirectory() as folder:
+
+    def note(progress: canter.Progress) -> None:
+        # Marks count from the end of any warm-up, in which nothing is learnt.
+        if progress.updates and marks.note(progress.env_steps):
+            raise Enough
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(Enough):
         result = canter.train(
-            job["env"],
+            str(FOLDER / job["env"]) if ".py:" in job["env"] else job["env"],
+            kwargs=job["kwargs"],
             steps=job["steps"],
             seed=job["seed"],
             stop_at=job["target"],
             evaluation=evaluation,
             out=f"{folder}/run",
-            callbacks=[lambda progress: marks.append((progress.env_steps, time.perf_counter()))],
+            callbacks=[note],
             progress=False,
             **job["settings"],
         ).result
-    return {"marks": marks, "reached": result.stopped_by == "stop_at"}
+        reached, score = result.stopped_by == "stop_at", result.evaluation.mean_return
+        return {"marks": marks, "reached": reached, "score": score}
+    return {"marks": marks}
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(json.loads(sys.argv[1]))))
+    answer(run)

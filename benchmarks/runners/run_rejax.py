@@ -1,13 +1,12 @@
 """Train with Rejax, on gymnax's environment of the same name."""
 
-import json
 import math
-import sys
 import time
 
 import jax
 import optax
 import rejax
+from jobs import answer
 
 
 def run(job: dict) -> dict:
@@ -33,8 +32,8 @@ def run(job: dict) -> dict:
         state, _ = jax.block_until_ready(train(key))
         done += int(state.global_step)
         marks.append((done, time.perf_counter()))
-    return {"marks": marks, "reached": False}
+    return {"marks": marks}
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(json.loads(sys.argv[1]))))
+    answer(run)
