@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.envs.masks import flatten_mask, mask_in, without_options
-from canter.envs.observations import read_observation
+from canter.envs.observations import batch_reader, read_observation
 from canter.errors import EnvError, InputError
 from canter.spaces.leaves import assemble, choice_sizes, leaves
 from canter.spaces.set_leaves import sets_in
@@ -52,6 +52,7 @@ class Seat:
             x.path for flags, items in sets_in(self.observation_space) for x in (flags, *items)
         }
         self._probe = min(leaves(self.observation_space), key=lambda leaf: leaf.path in in_sets)
+        self._read_row = batch_reader(self.observation_space, 1)
         self._bits = np.zeros(2, np.uint32)
         self._start(1)
 
@@ -116,12 +117,16 @@ class Seat:
 
     def _read(self, obs: Any, mask: Any, masked: bool = True) -> tuple[View, bool]:
         """Return the view `[row, agent]`, and whether `obs` was a batch."""
-        batch: tuple[int, ...] = ()
-        with contextlib.suppress(LookupError, TypeError, ValueError):  # Reading it says why.
-            shape = np.shape(at(obs, self._probe.path))
-            batch = shape[: len(shape) > len(self._probe.shape)]
+        batch, space = tuple[int, ...](), self.observation_space
         try:
-            arrays = read_observation(obs, self.observation_space, batch)
+            if type(obs) is np.ndarray and obs.shape == space.shape:
+                mask = self._read_mask(mask, batch) if masked else None
+                seen = self._read_row(obs[None])[None]
+                return View(seen, None if mask is None else mask[None, None]), False
+            with contextlib.suppress(LookupError, TypeError, ValueError):  # Reading it says why.
+                shape = np.shape(at(obs, self._probe.path))
+                batch = shape[: len(shape) > len(self._probe.shape)]
+            arrays = read_observation(obs, space, batch)
         except EnvError as error:
             raise InputError(str(error)) from None
         mask = self._read_mask(mask_in(obs) if mask is None else mask, batch) if masked else None

@@ -54,7 +54,9 @@ class Team:
         self.numbers = jax.device_put(np.array(list(algorithm.numbers().values()), np.float32))
 
     def init(self, seed: np.random.SeedSequence) -> TeamState:
-        return jax.jit(self._init)(self.numbers, draw_keys(seed, 1)[0])
+        # It runs once, so optimising it would cost more than it saves.
+        init = jax.jit(self._init, compiler_options={"xla_backend_optimization_level": 0})
+        return init(self.numbers, draw_keys(seed, 1)[0])
 
     def parts(self) -> list[type]:
         return parts_of(self.algorithm, self.transforms)
