@@ -62,9 +62,9 @@ class QActorCritic(OffPolicy, WithCritic):
 
     critics: int = Field(2, ge=1, le=64)
     """Critics, of which targets take the lowest."""
-    actor_every_updates: int = Field(1, ge=1)
+    actor_every_updates: int = Field(1, ge=1, le=2_000_000_000)
     """Updates of the critics for each of the actor."""
-    noise_steps: int = Field(1, ge=1)
+    noise_steps: int = Field(1, ge=1, le=2_000_000_000)
     """About how many steps the noise on parameters persists; more explores further."""
     multi_pass: bool = True
     """Whether each choice's value sees only the parameters that `parameter_mask` gives it."""

@@ -86,8 +86,6 @@ class Plan(NamedTuple):
 class Algorithm(Settings, abc.ABC):
     """The functions are compiled, and in them each float setting is a traced value."""
 
-    USUAL: ClassVar[dict[str, Any]] = {}
-    """This algorithm's own defaults for settings that it inherits."""
     GAMMA: ClassVar[float] = 0.995
     """The default discount, where episodes may be long."""
     FIXED: ClassVar[tuple[str, ...]] = ("name", "network", "rollout_steps", "parameter_mask")

@@ -127,7 +127,7 @@ def _over(preset: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """A user's `network` changes the preset's, rather than replacing it."""
     network = settings.get("network", {})
     if isinstance(network, Settings):
-        network = {key: getattr(network, key) for key in network.model_fields_set}
+        network = network.given()
     if isinstance(network, Mapping):
         network = preset.get("network", {}) | dict(network)
     return preset | settings | {"network": network}

@@ -44,7 +44,7 @@ class OffPolicy(Algorithm):
     """Hold updates until an episode ends, for an environment that runs in real time."""
     tau: float = Field(0.01, gt=0, le=1)
     """How far the target network moves towards the learnt one each time: 1 copies it."""
-    target_every_updates: int = Field(1, ge=1)
+    target_every_updates: int = Field(1, ge=1, le=2_000_000_000)
     """How often it moves."""
     asynchronous: bool = False
     """Whether workers act on their own and feed replay, while this process learns."""

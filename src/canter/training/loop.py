@@ -75,7 +75,7 @@ class Loop:
 
     def run(self) -> Result:
         standing, referee = self._standing, self._referee
-        self._folder.begin(to_values(self._spec), standing.metrics_bytes)
+        standing.metrics_bytes = self._folder.begin(to_values(self._spec), standing.metrics_bytes)
         self._began = time.perf_counter() - standing.seconds
         self._deadline = self._began + (self._spec.seconds or math.inf)
         try:

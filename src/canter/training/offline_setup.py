@@ -18,6 +18,7 @@ from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, gr
 from canter.training.recorded import RecordedCollector
 from canter.training.scribe import count_rows
 from canter.training.setup import Setup, with_standard_transforms
+from canter.training.sizes import require_memory
 from canter.training.spec import Spec
 from canter.training.team import Team
 
@@ -62,6 +63,7 @@ def set_up_offline(
     size = algorithm.replay_size or (count_rows(episodes) // _REPLAY_UNIT + 2) * _REPLAY_UNIT
     algorithm = fit(algorithm.replace(replay_size=size), groups, spec.all_transforms())
     team = Team(groups, algorithm, spec.replace(algorithm=algorithm).all_transforms())
+    require_memory(team, num_envs=1)
     collector = RecordedCollector(team, episodes, spawn(spec.seed, Stream.WEIGHTS))
 
     usual = algorithm.budget(compiled=False).steps

@@ -88,7 +88,7 @@ class Place:
 def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) -> Place:
     """Return where a run is evaluated: the run's own environment, changed or not, or another."""
     own = spec.evaluation.env or EnvSpec()
-    changes = {name: getattr(own, name) for name in own.model_fields_set}
+    changes = own.given()
     if own.id or evaluation_env is not None:
         inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
         return Place(EnvSpec.parse(inherited | changes), evaluation_env)

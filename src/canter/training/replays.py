@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 
 from canter.errors import InputError
 from canter.training import checkpoint
 from canter.training.lessons import Replay
+from canter.training.sizes import free_bytes
 from canter.training.team import Replays, Team
 
 
@@ -30,7 +30,7 @@ def make_replays(team: Team, num_envs: int) -> Replays:
 
     traced = jax.jit(make).trace()
     size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(traced.out_info))
-    if 2 * size > (free := _free_bytes()):
+    if 2 * size > (free := free_bytes()):
         raise InputError(
             f"Replay would take {size / 1e9:,.1f} GB, and twice that to resume, but "
             f"{free / 1e9:,.1f} GB of memory is free. Lower algorithm.replay_size."
@@ -67,8 +67,3 @@ def unpack_replays(empty: Replays, arrays: Mapping[str, np.ndarray]) -> Replays:
         return empty
     saved = checkpoint.unflatten({"replay": jax.tree.map_with_path(as_saved, empty)}, arrays)
     return jax.jit(functools.partial(jax.tree.map, fill), donate_argnums=0)(empty, saved["replay"])
-
-
-def _free_bytes() -> int:
-    device = jax.devices()[0].memory_stats() or {}
-    return device.get("bytes_limit") or psutil.virtual_memory().available

@@ -19,6 +19,7 @@ from canter.training.fitting import fit
 from canter.training.games import Game, GameCollector, Pool, is_zero_sum
 from canter.training.hindsight import HindsightCollector
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
+from canter.training.sizes import require_memory
 from canter.training.spec import Spec
 from canter.training.stepped import SteppedCollector
 from canter.training.team import Team, TeamState
@@ -71,6 +72,7 @@ def set_up(
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     spec = spec.replace(algorithm=algorithm)
     team = Team(groups, algorithm, spec.all_transforms())
+    require_memory(team, num_envs)
     stack.enter_context(placed(team.largest_layer(), stepped=envs is not None))
     collector: Collector
     if retellings := getattr(algorithm, "hindsight", None):
