@@ -22,7 +22,7 @@ from unittest import mock
 from peers import peers_python
 
 import canter
-from canter.report.page import write_report
+from canter.reporting.page import report
 from canter.training.loop import Loop
 from canter.training.referee import Referee
 
@@ -96,7 +96,7 @@ def operations(size: int, name: str) -> dict[str, tuple[str, Callable[[], object
         ),
         "report that search": (
             f"report {name}-search --out {name}.html",
-            lambda: write_report([f"{name}-search"], f"{name}.html"),
+            lambda: report([f"{name}-search"], f"{name}.html"),
         ),
         "export the run": (
             f"export {name} {name}.onnx",

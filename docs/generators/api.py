@@ -18,7 +18,7 @@ from canter.lab.search import Search
 from canter.settings import Settings
 
 FIRST = ("train", "resume", "load", "evaluate", "search", "Run", "Policy", "Evaluation")
-ELSEWHERE = ("canter.check.check", "canter.play.play", "canter.report.page.write_report")
+ELSEWHERE = ("canter.check.check", "canter.play.play", "canter.report")
 # What the manual shows must keep working, and these are for Canter's own use.
 PRIVATE = re.compile(
     r"\w+\.(_[^_].*|folder)|Algorithm\.numbers|Copies\.groups|Dataset\.steps|Task\.whole"

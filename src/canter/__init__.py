@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from canter.api import search as search
     from canter.api import train as train
     from canter.batch import make_envs as make_envs
+    from canter.checking import check as check
     from canter.errors import DivergenceError as DivergenceError
     from canter.errors import EnvError as EnvError
     from canter.errors import ExportError as ExportError
@@ -43,9 +44,11 @@ if TYPE_CHECKING:
     from canter.lab.run import Run as Run
     from canter.lab.trial import Trial as Trial
     from canter.nets.network import Network as Network
+    from canter.playing import play as play
     from canter.policy import Policy as Policy
     from canter.recorded.dataset import Dataset as Dataset
     from canter.recording import record as record
+    from canter.reporting.page import report as report
     from canter.tasks.task import Outcome as Outcome
     from canter.tasks.task import Task as Task
     from canter.training.progress import Logger as Logger
@@ -87,13 +90,16 @@ _MODULES = {
     "Task": "tasks.task",
     "Transform": "transforms.transform",
     "Trial": "lab.trial",
+    "check": "checking",
     "compare": "lab.analysis",
     "evaluate": "api",
     "export": "exporting",
     "load": "api",
     "make_envs": "batch",
     "metrics": "lab.analysis",
+    "play": "playing",
     "record": "recording",
+    "report": "reporting.page",
     "resume": "api",
     "search": "api",
     "train": "api",

@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 
-from canter.check import check
+from canter.checking import check
 from canter.envs.observations import read_observation, usable_observations
 from canter.errors import EnvError, InputError
 from canter.spaces.leaves import leaves

@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 from canter.batch import make_envs
-from canter.check import check
+from canter.checking import check
 from canter.errors import EnvError
 from canter.seeds import spawn
 from tests.envs.samples import make, number, play, same, stored

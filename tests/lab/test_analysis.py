@@ -1,7 +1,7 @@
 import pytest
 
 import canter
-from tests.report.folders import trial
+from tests.reporting.folders import trial
 
 RULES = {"evaluation": {"metric": "return", "minimize": False}}
 

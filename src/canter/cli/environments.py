@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+import canter
 from canter.cli import tables
 from canter.cli.options import EnvOrSpec, Json, Set, settings_of, spec_with_env
 from canter.cli.output import BAD_INPUT, Output
@@ -20,10 +21,8 @@ def check(
 ) -> None:
     """Say what is wrong with an environment, and what can train it."""
     with Output(json) as output:
-        from canter.check import check
-
         settings = settings_of(changes, seconds=seconds)
-        findings = check(spec_with_env(env, settings), **settings)
+        findings = canter.check(spec_with_env(env, settings), **settings)
         output.show(tables.findings(findings))
         if findings.problems:
             raise Exit(BAD_INPUT)

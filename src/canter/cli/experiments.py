@@ -109,9 +109,7 @@ def report(
 ) -> None:
     """Write one HTML page of runs, trials and searches. They need not have finished."""
     with Output(json) as output:
-        from canter.report.page import write_report
-
-        path = str(write_report(folders, out))
+        path = str(canter.report(folders, out))
         output.show(tables.Table({"path": path}, {"Report": path}))
 
 

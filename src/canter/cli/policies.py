@@ -55,9 +55,7 @@ def play(
 ) -> None:
     """Watch a run's best policy."""
     with Output(json) as output:
-        from canter.play import play
-
-        output.show(tables.played(play(run, video, episodes, seed), video))
+        output.show(tables.played(canter.play(run, video, episodes, seed), video))
 
 
 @commands.command()

@@ -11,7 +11,7 @@ from canter.spaces.group import SOLO
 from canter.text import duration, number
 
 if TYPE_CHECKING:
-    from canter.check import Findings
+    from canter.checking import Findings
     from canter.exporting import Exported
     from canter.lab.analysis import Comparison
     from canter.lab.run import Run

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.batch import find_source, require_whole
-from canter.check.checker import Checker
-from canter.check.findings import Findings, GroupFindings
+from canter.checking.checker import Checker
+from canter.checking.findings import Findings, GroupFindings
 from canter.errors import InputError
 from canter.request import Request, spec_values
 from canter.spaces.group import Group

@@ -7,11 +7,11 @@ import pytest
 from canter.algorithms.ppo import PPO
 from canter.errors import InputError
 from canter.lab.statistics import Curve, summarize
-from canter.report import charts, curves, importance, tables
-from canter.report.entries import read_entries
-from canter.report.page import write_report
-from canter.report.search import search_section
-from tests.report.folders import cells, figures, run, search, trial
+from canter.reporting import charts, curves, importance, tables
+from canter.reporting.entries import read_entries
+from canter.reporting.page import report
+from canter.reporting.search import search_section
+from tests.reporting.folders import cells, figures, run, search, trial
 
 
 def text(element):
@@ -177,14 +177,14 @@ def test_a_search_is_scored_by_its_winner_on_new_seeds():
 
 def test_folders_with_nothing_in_them_yet_still_give_a_page():
     folders = [run("a", [], finished=False), trial("b", [None, None]), search("c", [])]
-    assert write_report(folders, "new/page.html").read_text().count(">unfinished<") == 3
+    assert report(folders, "new/page.html").read_text().count(">unfinished<") == 3
 
 
 def test_a_folder_of_runs_stands_for_them_and_names_stay_short_and_apart():
     for path in ("x/a", "x/b", "y/a"):
         run(path, [1])
     assert [x.name for x in read_entries(["x", "y/a", "y/../y/a"])] == ["x/a", "b", "y/a"]
-    assert str(Path.cwd()) not in write_report([Path.cwd() / "x"], "page.html").read_text()
+    assert str(Path.cwd()) not in report([Path.cwd() / "x"], "page.html").read_text()
 
 
 def test_bad_input_is_refused_and_nothing_is_written_over():
@@ -196,5 +196,5 @@ def test_bad_input_is_refused_and_nothing_is_written_over():
         ([], "page.html", "at least one folder"),
     ]:
         with pytest.raises(InputError, match=message):
-            write_report(folders, out)
+            report(folders, out)
     assert Path("a/spec.yaml").read_text() == before and not Path("page.html").exists()

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from canter.errors import InputError
 from canter.lab import stored
 from canter.lab.stored import Stored, StoredRun, StoredSearch, StoredTrial
-from canter.report.markup import Cell, tag
+from canter.reporting.markup import Cell, tag
 from canter.training.spec_file import Values, merge
 
 _PALETTE = ("#3b78e7", "#ef7d2e", "#1fa67a", "#d6478f", "#8b62dd", "#c7a008", "#1cadc9", "#dd4b45")

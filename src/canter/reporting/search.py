@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from canter.lab.stored import Candidate, StoredSearch, minimizes
-from canter.report.charts import chart
-from canter.report.curves import series
-from canter.report.entries import Entry
-from canter.report.importance import FEWEST_CANDIDATES, importances
-from canter.report.markup import Cell, as_text, cell, is_number, section, setting, table, tag
-from canter.report.tables import failure, state
+from canter.reporting.charts import chart
+from canter.reporting.curves import series
+from canter.reporting.entries import Entry
+from canter.reporting.importance import FEWEST_CANDIDATES, importances
+from canter.reporting.markup import Cell, as_text, cell, is_number, section, setting, table, tag
+from canter.reporting.tables import failure, state
 from canter.text import duration
 
 _MOST_CURVES = 30

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from canter.batch import require_whole
-from canter.play.camera import Camera
-from canter.play.screens import Video, Window
+from canter.playing.camera import Camera
+from canter.playing.screens import Video, Window
 from canter.request import Request
 from canter.seeds import Stream, spawn
 from canter.training.folder import RunFolder

@@ -16,9 +16,9 @@ from PIL import Image, ImageSequence
 import canter
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
-from canter.play import play
-from canter.play.camera import Camera
-from canter.play.screens import Video
+from canter.playing import play
+from canter.playing.camera import Camera
+from canter.playing.screens import Video
 from canter.training.place import Place
 from tests.training.runs import small, train
 

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 
 from canter.lab.statistics import FEWEST_SEEDS, probability_of_beating
 from canter.lab.stored import StoredRun, StoredSearch, minimizes, problem
-from canter.report.entries import Entry
-from canter.report.markup import Cell, as_text, cell, section, setting, table, tag
+from canter.reporting.entries import Entry
+from canter.reporting.markup import Cell, as_text, cell, section, setting, table, tag
 from canter.text import duration, number
 
 _MEASURES = {

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from canter.report.page import write_report
-from tests.report.folders import run, search, trial
+from canter.reporting.page import report
+from tests.reporting.folders import run, search, trial
 from tests.training.runs import small, train
 
 CHROMIUM = shutil.which("chromium")
@@ -34,7 +34,7 @@ def show(browser):
     page.on("request", lambda request: requests.append(request.url))
 
     def show(*folders):
-        page.goto(write_report(folders, "report.html").absolute().as_uri())
+        page.goto(report(folders, "report.html").absolute().as_uri())
         return page
 
     yield show

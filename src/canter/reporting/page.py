@@ -1,4 +1,4 @@
-"""`write_report`: the sections in one file, which needs no network."""
+"""`report`: the sections in one file, which needs no network."""
 
 import importlib.resources
 import os
@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, tostring
 from canter.errors import InputError, require_extra
 from canter.lab.statistics import FEWEST_SEEDS
 from canter.lab.stored import StoredRun, StoredSearch, StoredTrial
-from canter.report import charts, tables
-from canter.report.entries import Entry, read_entries
-from canter.report.markup import tag
-from canter.report.search import search_section
+from canter.reporting import charts, tables
+from canter.reporting.entries import Entry, read_entries
+from canter.reporting.markup import tag
+from canter.reporting.search import search_section
 from canter.training.checkpoint import write_whole
 
 # The browser itself then refuses any request.
@@ -25,7 +25,7 @@ _KINDS = {
 _MOST_IN_THE_TITLE = 3
 
 
-def write_report(folders: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> Path:
+def report(folders: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> Path:
     """Write a page about runs, trials and searches, finished or not, and return its path."""
     require_extra("plotly", "report")
     path = Path(out).expanduser()
@@ -57,7 +57,7 @@ def _page(entries: Sequence[Entry]) -> Element:
     ]
     sections = [one for one in found if one is not None]
     links = (tag("a", one[0].text, href=f"#{one.get('id')}") for one in sections)
-    own = importlib.resources.files("canter.report")
+    own = importlib.resources.files("canter.reporting")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

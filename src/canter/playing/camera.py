@@ -15,7 +15,7 @@ from canter.envs.plan import attribute, layers
 from canter.envs.source import Source
 from canter.envs.spec import WrapperSpec
 from canter.errors import InputError
-from canter.play.screens import Screen
+from canter.playing.screens import Screen
 from canter.training.place import Place
 
 _DEFAULT_FPS = 30

@@ -7,9 +7,9 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from canter.algorithms.names import ALGORITHMS
-from canter.report.curves import explanation, series
-from canter.report.entries import Entry
-from canter.report.markup import section, tag
+from canter.reporting.curves import explanation, series
+from canter.reporting.entries import Entry
+from canter.reporting.markup import section, tag
 
 _COUNTERS = {"env_steps", "updates", "seconds", "episodes"}
 _SUCCESS = "evaluation/info/is_success.last"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from canter.check import check
+from canter.checking import check
 from canter.errors import InputError
 
 SHARED = {"t": 0}

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
-from canter.check.bounds import Bounds
-from canter.check.findings import Findings
-from canter.check.watcher import Watcher, watched
+from canter.checking.bounds import Bounds
+from canter.checking.findings import Findings
+from canter.checking.watcher import Watcher, watched
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.naming import name_of
