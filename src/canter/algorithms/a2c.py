@@ -3,7 +3,7 @@
 It uses Adam rather than RMSProp, and GAE unless `gae_lambda` is 1.
 """
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from jax import Array
 
@@ -16,7 +16,7 @@ class A2C(PolicyGradient):
     """The plain actor-critic, with one update for each short rollout."""
 
     GAMMA = 0.99
-    USUAL: ClassVar = {"entropy_weight": 0.001}
+    ENTROPY_WEIGHT = 0.001
     RECIPE = Recipe(128, 1, 1, 2e-3)
     PIXEL_RECIPE = Recipe(80, 1, 1, 5e-4, PIXEL_NETWORK)
 

@@ -34,6 +34,7 @@ _IMITATION_CAPACITY, _IMITATION_STEPS = 100_000, 64
 
 
 class PolicyGradient(OnPolicy, WithCritic):
+    ENTROPY_WEIGHT: ClassVar = 0.003
     FIXED = (*OnPolicy.FIXED, "self_imitation", "central_critic")
     METRICS: ClassVar = {
         "policy_loss": "The actor's objective, negated. It stays near 0 and says little alone.",
@@ -47,8 +48,8 @@ class PolicyGradient(OnPolicy, WithCritic):
 
     gae_lambda: float = Field(0.95, ge=0, le=1)
     """How far advantages lean on rewards (1, the n-step return) rather than on the critic (0)."""
-    entropy_weight: float = Field(0.003, ge=0)
-    """The bonus for keeping actions varied."""
+    entropy_weight: float | None = Field(None, ge=0)
+    """The bonus for keeping actions varied; by default small, but 0.05 where agents take turns."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the critic's squared error."""
     initial_std: float = Field(0.6, gt=0)
@@ -61,6 +62,11 @@ class PolicyGradient(OnPolicy, WithCritic):
     @abc.abstractmethod
     def policy_loss(self, log_prob: Array, rows: Rows, progress: Array) -> tuple[Array, Metrics]:
         """Return each row's loss. `rows.extras` is the log-probability as the action was taken."""
+
+    def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
+        # In a game, the first move that works would be the last one tried, and others may be safer.
+        entropy_weight = 0.05 if spaces.turn_based else self.ENTROPY_WEIGHT
+        return super().defaults(spaces, compiled, num_envs) | {"entropy_weight": entropy_weight}
 
     def search_space(self) -> dict[str, Any]:
         return super().search_space() | {
@@ -113,6 +119,7 @@ class PolicyGradient(OnPolicy, WithCritic):
     def loss(
         self, policy: ActorCritic, rows: Rows, progress: Array, key: Array | None = None
     ) -> tuple[Array, Metrics]:
+        assert self.entropy_weight is not None, "`resolve` fills it in"
         features, _ = policy.torso.along(rows, key)
         distribution = policy.distribution(features, rows.view.mask)
         losses, own = self.policy_loss(distribution.log_prob(rows.action), rows, progress)

@@ -23,6 +23,7 @@ class Spaces:
     raw_bytes: int = 1
     """What replay holds of one view."""
     time_limit: int | None = None
+    turn_based: bool = False
 
     @property
     def options(self) -> Options:

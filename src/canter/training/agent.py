@@ -84,8 +84,8 @@ class Agent:
         codec = ActionCodec(actions, self.parameter_mask)
         raw = leaves(group.observation_space)
         raw_bytes = sum(x.size * min(4, x.space.dtype.itemsize) for x in raw) + 4 * privileged
-        sizes = privileged, len(group.agents), raw_bytes, group.time_limit
-        self.spaces = Spaces(self.chain.observation_space, codec, *sizes)
+        facts = privileged, len(group.agents), raw_bytes, group.time_limit, group.turn_based
+        self.spaces = Spaces(self.chain.observation_space, codec, *facts)
         self.optimizer = Optimizer()
 
     def init(self, numbers: Array, key: Array) -> AgentState:

@@ -26,6 +26,8 @@ from canter.training.team import Team, TeamState
 from canter.transforms.names import parse_transform
 
 _PROBE_STREAM = 2**31 + 1
+_MOST_DEFAULT_MOVES = 500_000
+"""A move of a PettingZoo game costs several ordinary steps."""
 
 Elsewhere = Callable[[contextlib.ExitStack, Spec, Place, np.random.SeedSequence], Spread | None]
 
@@ -100,11 +102,13 @@ def set_up(
     if evaluation.env and (evaluation.env.id or evaluation_env is not None):
         evaluation = evaluation.replace(env=evaluation.env.replace(id=held_out.id))
 
-    steps = spec.steps or (None if spec.seconds else budget.steps)
+    turn_based = any(group.turn_based for group in groups.values())
+    usual = min(budget.steps, _MOST_DEFAULT_MOVES) if turn_based else budget.steps
+    steps = spec.steps or (None if spec.seconds else usual)
     resolved = spec.replace(
         env=spec.env.replace(id=place.id, num_envs=num_envs),
         steps=steps,
-        schedule_steps=spec.schedule_steps or steps or budget.steps,
+        schedule_steps=spec.schedule_steps or steps or usual,
         evaluation=evaluation,
     )
     size = algorithm.plan().rollout_steps * num_envs
