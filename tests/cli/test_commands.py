@@ -117,6 +117,7 @@ def test_eval_plays_another_environment_without_the_runs_arguments(canter, finis
         ("resume run --set algorithm.gama=1", "Did you mean 'gamma'?"),
         ("eval run --env CartPole-v1", "The evaluation environment has the observation_space"),
         ("eval run --env CartPol-v1", "Did you mean 'CartPole-v1'?"),
+        ("eval run --set episodes=3", "'episodes' is not a setting of EnvSpec"),
         ("eval run --episodes 0", "episodes: Input should be greater than or equal to 1, not 0."),
     ],
 )
@@ -142,6 +143,12 @@ def test_version_and_help_are_whole(canter):
     commands = canter("-h").stdout.partition("Commands:")[2]
     assert "train" in commands
     assert "..." not in commands
+
+
+@pytest.mark.parametrize("key", ["env.kwargs.pay", "kwargs.pay"])
+def test_eval_changes_the_environment(canter, finished, key):
+    done = canter("eval", "run", "--episodes", 1, "--set", f"{key}=1", "--json")
+    assert json.loads(done.stdout)["returns"] == [4.0]
 
 
 def test_eval_can_sample(canter, finished):

@@ -62,6 +62,16 @@ def settings_of(
     return settings
 
 
+def env_settings_of(changes: list[str] | None) -> dict[str, Any]:
+    """Return the keys of `env` that `--set` gives, where it may give no others."""
+    from canter.envs.spec import EnvSpec
+
+    settings = settings_of(changes)
+    settings = (settings.pop("env", None) or {}) | settings
+    EnvSpec.parse(settings)
+    return settings
+
+
 def spec_with_env(env_or_spec: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Return the spec's values, with the changes to its `env` taken out of `settings`."""
     from canter.request import spec_values

@@ -1,13 +1,13 @@
 """The commands that use a run's best policy."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 import canter
 from canter.cli import tables
-from canter.cli.options import ENV, Json, Workers
+from canter.cli.options import ENV, Json, Workers, env_settings_of
 from canter.cli.output import Output
 
 commands = Typer()
@@ -34,12 +34,18 @@ def evaluate(
     deterministic: Deterministic = None,
     seed: Seed = 0,
     workers: Workers = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A change to the environment: env.kwargs.g=9."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Play new episodes with a run's best policy."""
     with Output(json) as output:
-        way: dict[str, Any] = {} if deterministic is None else {"deterministic": deterministic}
-        played = canter.evaluate(run, env, episodes, seed=seed, workers=workers, **way)
+        settings = env_settings_of(changes)
+        if deterministic is not None:
+            settings["deterministic"] = deterministic
+        played = canter.evaluate(run, env, episodes, seed=seed, workers=workers, **settings)
         output.show(tables.evaluation(played))
 
 
