@@ -224,7 +224,7 @@ class EnvBatch:
         steps = _BLOCK_NUMBERS // (size or 1) + 1 if mask is None else 1
         mask = tree_map(_add_agent_axis, mask) if self._solo else mask
         drawn = self._squeeze(random_actions(chain.group, mask, steps * rows, self._rng))
-        typed = (_as_type(at(drawn, x.path), x.space.dtype) for x in leaves(space))
+        typed = (at(drawn, x.path).astype(x.space.dtype) for x in leaves(space))
         blocks = [x.reshape(steps, rows, *x.shape[1:]) for x in typed]
         if isinstance(space, ArraySpace):
             return list(blocks[0])
@@ -289,10 +289,6 @@ def _listed(value: Any) -> Sequence[Any]:
 
 def _add_agent_axis(x: Array) -> Array:
     return x[:, None]
-
-
-def _as_type(x: Array, dtype: np.dtype) -> Array:
-    return (np.rint(x) if x.dtype.kind == "f" and dtype.kind != "f" else x).astype(dtype)
 
 
 def _agents_inside(by_agent: Mapping[str, Mapping[str, Tree]]) -> dict[str, Tree]:

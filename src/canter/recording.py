@@ -12,7 +12,6 @@ import numpy as np
 from canter.batch import require_whole
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs, Episode
-from canter.envs.masks import MASK_KEY
 from canter.envs.recorder import Recorder
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
@@ -21,7 +20,7 @@ from canter.request import Request
 from canter.seeds import Stream, spawn
 from canter.spaces.alike import require_same_spaces
 from canter.spaces.group import SOLO, is_solo
-from canter.spaces.transition import Transition
+from canter.spaces.transition import MASK_KEY, Transition
 from canter.spaces.trees import Array, Tree, tree_map
 from canter.training.experience import Played
 from canter.training.folder import RunFolder

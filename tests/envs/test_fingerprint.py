@@ -31,8 +31,8 @@ def wind(speed=1):
 class Plant(Counter):
     level = 1
 
-    def pull(self):
-        return GRAVITY
+    def dig(self):
+        return SOIL.depth
 """
 
 
@@ -72,19 +72,22 @@ def test_any_change_to_a_module_changes_its_fingerprint(plant, change):
     assert fingerprint(plant.__name__) != before
 
 
-@pytest.mark.parametrize(("gravity", "workers"), [(10, 1), (3, 0)])
-def test_workers_are_chosen_only_if_they_see_what_the_script_does(plant, gravity, workers):
-    plant.GRAVITY = gravity
+@pytest.mark.parametrize(("depth", "workers"), [(1.0, 1), (2.0, 0)])
+def test_workers_are_chosen_only_if_they_see_what_the_script_does(plant, depth, workers):
+    plant.SOIL.depth = depth
     with make(plant.Plant, 2, workers=None) as envs:
-        assert (envs.call("pull"), envs.workers) == ([gravity] * 2, workers)
+        assert (envs.call("dig"), envs.workers) == ([depth] * 2, workers)
 
 
-@pytest.mark.parametrize(("power", "workers"), [(13.0, 1), (20.0, 0)])
+@pytest.mark.parametrize(("extra", "workers"), [(False, 1), (True, 0)])
 def test_a_change_to_an_installed_environment_counts_and_mere_use_does_not(
-    monkeypatch, power, workers
+    monkeypatch, extra, workers
 ):
     gymnasium.make_vec("LunarLander-v3", 1, "sync").close()
-    monkeypatch.setattr("gymnasium.envs.box2d.lunar_lander.MAIN_ENGINE_POWER", power)
+    # A worker is given this one, but a name that the module lacks can only be noticed.
+    monkeypatch.setattr("gymnasium.envs.box2d.lunar_lander.MAIN_ENGINE_POWER", 20.0)
+    if extra:
+        monkeypatch.setattr("gymnasium.envs.box2d.lunar_lander.EXTRA", 1, raising=False)
     with make("LunarLander-v3", 2, workers=None) as envs:
         envs.reset()
         assert envs.workers == workers

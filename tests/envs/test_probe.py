@@ -63,6 +63,11 @@ def test_state_that_copies_share_is_refused_by_default(env, copies):
         make(env, copies, workers=None)
 
 
+def test_state_that_copies_share_is_refused_whatever_the_number_of_workers():
+    with pytest.raises(InputError, match="process_per_copy"):
+        make(ModuleState, 4, workers=1)
+
+
 def test_a_counter_in_the_module_is_harmless():
     assert same(play(make(Counting, 2, workers=None), 7), play(make(Counter, 2), 7))
 

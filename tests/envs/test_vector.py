@@ -13,6 +13,7 @@ from tests.envs.samples import (
     Counter,
     Faulty,
     Levels,
+    OneBuffer,
     Scripted,
     Walk,
     make,
@@ -35,6 +36,15 @@ def test_a_reset_is_never_a_row(mode, wrap):
     assert (rows.acted == rows.alive).all() and (rows.reward == rows.acted).all()
     assert {(x.copy, x.length, x.total_reward) for x in episodes} == {(0, 3, 3), (1, 2, 2)}
     assert len(episodes) == rows.terminated.sum() >= 12
+
+
+@every_mode
+@pytest.mark.parametrize("wrap", [VectorWrapper, lambda env: env])
+def test_a_reused_buffer_changes_no_row(mode, wrap):
+    vector = SyncVectorEnv([partial(OneBuffer, 3, True)], autoreset_mode=mode, copy=False)
+    rows, _ = play_solo(make(wrap(vector)), 3)
+    assert rows.view.obs.ravel().tolist() == [0, 1, 2]
+    assert rows.next_view.obs.ravel().tolist() == [1, 2, 3]
 
 
 @every_mode

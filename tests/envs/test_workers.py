@@ -290,3 +290,14 @@ def test_nothing_outlives_the_trainer(tmp_path, ending):
         _, err = trainer.communicate(timeout=20)
     assert err == ""
     assert out == ("2\n" if ending in ("normal", "SIGINT", "SIGTERM") else "")
+
+
+def test_a_traceback_from_a_worker_names_the_script_that_defined_the_environment():
+    scope = {"__name__": "__main__", "Counter": Counter}
+    exec(compile("class Mine(Counter):\n    def fail(self): 1 / 0", "mine.py", "exec"), scope)
+    with (
+        pytest.raises(ZeroDivisionError) as caught,
+        make(scope["Mine"], process_per_copy=True) as envs,
+    ):
+        envs.call("fail")
+    assert '"mine.py", line 2' in str(caught.value.__cause__)

@@ -88,3 +88,8 @@ def test_seeds_on_a_data_set_need_an_environment(start):
     with pytest.raises(canter.InputError, match="needs an environment to score its seeds"):
         start(None, "bc", dataset="made-v0", seeds=2)
     assert list(Path().iterdir()) == []
+
+
+def test_an_asynchronous_seed_has_an_index_for_the_copy_of_each_worker():
+    spec = {"env": "tests.training.simulators:Exclusive", "algorithm": "a3c", "workers": 40}
+    assert count_indices(Request.of(spec, {})) == 40 + 16

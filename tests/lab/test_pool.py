@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import canter
+from canter.errors import describe
 from canter.lab.pool import ProcessPool
 from tests.lab.simulators import die
 from tests.training.simulators import wait_for
@@ -30,6 +31,21 @@ def test_an_error_comes_with_its_traceback(pool):
     assert isinstance(error, ZeroDivisionError)
     assert "1 / 0" in str(error.__cause__)
     assert "sys.exit(3)" in str(pool.submit(lambda: sys.exit(3)).exception())
+
+
+def test_canters_own_error_needs_no_traceback(pool):
+    def fail():
+        raise canter.EnvError("It broke.")
+
+    assert describe(pool.submit(fail).exception()) == "Error: It broke."
+
+
+def test_an_answer_that_cannot_be_read_fails_its_call(pool):
+    class Unreadable:
+        def __reduce__(self):
+            return int, ("no number",)
+
+    assert isinstance(pool.submit(lambda: Unreadable()).exception(timeout=60), ValueError)
 
 
 @pytest.mark.parametrize("begun", [False, True])
@@ -72,5 +88,5 @@ def test_a_crash_fails_one_call_even_if_a_child_holds_the_pipe(pool):
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], close_fds=False)
         die()
 
-    assert "killed by signal 9" in str(pool.submit(crash).exception(timeout=60))
+    assert "killed by SIGKILL" in str(pool.submit(crash).exception(timeout=60))
     assert pool.submit(lambda: 5).result() == 5

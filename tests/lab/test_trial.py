@@ -9,7 +9,7 @@ import pytest
 
 import canter
 from canter.lab import stored
-from canter.lab.seed import try_out
+from canter.lab.preflight import try_out
 from canter.request import Request
 from tests.envs.samples import SimulatorError
 from tests.lab.simulators import seed_of

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from xml.etree.ElementTree import tostring
 
 import numpy as np
 import pytest
@@ -136,6 +137,18 @@ def test_only_the_settings_that_differ_are_shown():
     shown = cells(tables.settings(read_entries(folders)))
     assert shown == [["Name", "algorithm.clip"], ["a", "0.1"], ["b", "0.2"]]
     assert tables.settings(read_entries(folders[:1])) is None
+
+
+def test_a_password_or_a_token_among_the_settings_stays_out_of_the_page():
+    def kwargs(secret, tokens):
+        hosts = [f"tcp://me:{secret}@host:1", {"password": secret}]
+        return {"api_key": secret, "auth": {"user": secret}, "hosts": hosts, "max_tokens": tokens}
+
+    folders = [run(f"r{n}", [1], env={"kwargs": kwargs(f"s3cret{n}", n)}) for n in (1, 2)]
+    shown = tables.settings(read_entries(folders))
+    assert "s3cret" not in tostring(shown, "unicode")
+    assert "tcp://(hidden)@host:1" in text(shown)
+    assert cells(shown)[-1] == ["env.kwargs.max_tokens", "1", "2"]
 
 
 def test_each_metric_has_its_place_and_its_line():

@@ -1,6 +1,7 @@
 """What an asynchronous worker holds: its own copies, and a team that acts in them."""
 
 import abc
+import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -60,6 +61,8 @@ class AsyncWorker(abc.ABC):
         self._envs = open_share(self._plan.source, self._plan.spec, copies, spawn(seed, 0))
         for name, value in attributes.items():
             self._envs.set_attr(name, value)
+        if attributes:  # They hold from the first episode on.
+            self._envs.reset()
         self._stepper = Stepper(self._team, self._envs)
 
     def work(self, order: Any) -> Report:
@@ -104,7 +107,8 @@ def open_share(
 ) -> Envs:
     """Build some of a run's copies in this process, unless the spec asks to guard them."""
     if source.num_envs:
-        source = Source(num_envs=len(copies), factories=source.factories[copies.start :])
+        own = source.factories[copies.start :]
+        source = dataclasses.replace(source, num_envs=len(copies), factories=own)
     spec, guarded = spec.replace(num_envs=len(copies)), spec.restart or spec.timeout_seconds
     return build_envs(
         source, spec, len(copies), seed, int(bool(guarded)), copies.start, (), privileged

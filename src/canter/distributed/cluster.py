@@ -15,6 +15,8 @@ from canter.envs.naming import MIRROR
 from canter.errors import InputError, require_extra
 
 _ANSWER_SECONDS, _CLOSING_SECONDS = 3.0, 5.0
+_HELD, _SLIVER = 0.99, 1e-4
+"""Shares of a CPU. Asking for none, a process could land on a node that was given none to use."""
 _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Otherwise a call that came after leaving would start a cluster of its own.
@@ -51,14 +53,15 @@ class Cluster:
     def reserve(self, processes: int) -> None:
         """Have the next `processes` hold a CPU each, as far as there are free ones.
 
-        Any other holds none, so that after the loss of a node nothing waits for ever.
+        Any other fits in what they leave, so that after the loss of a node nothing waits for ever.
         """
         self._reserved = min(processes, self._free)
 
     def start(self, cls: type[NodeProcess], *args: Any) -> Any:
         with self._lock:
             remote = self._classes.setdefault(cls, self._ray.remote(cls))
-            cpus, self._reserved = int(self._reserved > 0), self._reserved - 1
+            cpus = _HELD if self._reserved > 0 else _SLIVER * bool(self._free)
+            self._reserved -= 1
             return remote.options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(*args)
 
     def wait(self, call: Any, seconds: float) -> Any:

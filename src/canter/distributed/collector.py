@@ -8,7 +8,7 @@ import numpy as np
 from canter.distributed.async_worker import AsyncWorker
 from canter.distributed.supervisor import Supervisor
 from canter.envs.contract import Episode, Snapshot
-from canter.envs.json_values import decode, encode_attributes
+from canter.envs.json_values import decode_attributes, encode_attributes
 from canter.training.experience import Collector, Halt
 from canter.training.team import Lesson, Team, TeamState
 
@@ -43,13 +43,12 @@ class Asynchronous(Collector):
 
     def snapshot(self, episodes: bool) -> Snapshot:
         """No worker is asked: each is ahead of the saved weights, by work that a resume lacks."""
-        return Snapshot(
-            {"envs": {"attributes": encode_attributes(self._supervisor.attributes)}}, {}
-        )
+        attributes = encode_attributes(self._supervisor.attributes)
+        return Snapshot({"envs": {"attributes": attributes}}, {})
 
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         attributes = snapshot.notes.get("envs", {}).get("attributes", {})
-        self._supervisor.attributes = {name: decode(value) for name, value in attributes.items()}
+        self._supervisor.attributes = decode_attributes(attributes)
         self._supervisor.seed = seed
         return False
 

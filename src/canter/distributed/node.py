@@ -8,7 +8,8 @@ from typing import Any
 from canter.distributed.cluster import Cluster, Lost, NodeProcess
 from canter.distributed.user_code import UserCode
 from canter.envs.buffers import Buffers
-from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, STEP, Launch, WorkerLost, unpack_reply
+from canter.envs.channel import unpack_reply
+from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, STEP, Launch, WorkerLost
 from canter.envs.shard import Failure
 from canter.envs.worker import Server
 from canter.spaces.group import Group

@@ -31,8 +31,7 @@ def spread(
         return None
     _refuse_what_must_stay(spec, place)
     cluster = stack.enter_context(join(spec.cluster)) if spec.cluster else None
-    least = (spec.workers or 0) if asynchrony else 0
-    num_envs = spec.env.num_envs or place.source.num_envs or max(budget.num_envs, least)
+    num_envs = count_copies(spec, place)
     workers = min(num_envs, spec.workers or (cluster.cpus if cluster else max(2, usable_cpus())))
     if cluster:
         cluster.reserve(workers)
@@ -48,13 +47,16 @@ def spread(
             "algorithm, such as ppo."
         )
     if asynchrony == "actors":
-        return Spread(supervisor, supervisor.news, functools.partial(Actors, supervisor=supervisor))
+        return Spread(supervisor, supervisor.news, lambda team: Actors(team, supervisor))
     horizon = spec.schedule_steps or spec.steps or budget.steps
-    return Spread(
-        supervisor,
-        supervisor.news,
-        functools.partial(Hogwild, supervisor=supervisor, horizon=horizon),
-    )
+    return Spread(supervisor, supervisor.news, lambda team: Hogwild(team, supervisor, horizon))
+
+
+def count_copies(spec: Spec, place: Place) -> int:
+    """Return how many copies a run trains in. By default, each asynchronous worker has one."""
+    workers = spec.workers if spec.algorithm.asynchrony() else 0
+    usual = spec.algorithm.budget(compiled=bool(place.task) and workers == 0).num_envs
+    return spec.env.num_envs or place.source.num_envs or max(usual, workers or 0)
 
 
 def _stepped_on(
@@ -79,10 +81,8 @@ def _stepped_on(
 
 
 def _refuse_what_must_stay(spec: Spec, place: Place) -> None:
-    asynchrony, seeds = (
-        spec.algorithm.asynchrony(),
-        "With --seeds, a cluster runs a seed on a core.",
-    )
+    asynchrony = spec.algorithm.asynchrony()
+    seeds = "With --seeds, a cluster runs a seed on a core."
     if place.source.borrowed:
         raise InputError(
             "Asynchronous workers and a cluster's build their own copies, and a live environment "

@@ -1,7 +1,5 @@
 """Asynchronous workers as their parent sees them: a stream of reports, and no waiting in turn."""
 
-import contextlib
-import itertools
 import math
 import queue
 import threading
@@ -17,6 +15,7 @@ from canter.envs.batch import RESTART_TRIES
 from canter.envs.channel import Memory
 from canter.envs.inherit import parent_state
 from canter.envs.layout import share_out
+from canter.envs.process import thread_limits
 from canter.envs.remote import (
     DEFAULT_TIMEOUT_SECONDS,
     Launch,
@@ -34,7 +33,7 @@ UNTAKEN_REPORTS = 2
 """The bound of the queue, for each worker. The report that it is working on counts."""
 
 # The workers share the cores among them, and leave a GPU to their parent.
-_VARIABLES = (("PJRT_NPROC", "1"), ("OMP_NUM_THREADS", "1"), ("JAX_PLATFORMS", "cpu"))
+_VARIABLES = (*thread_limits(1).items(), ("JAX_PLATFORMS", "cpu"))
 _POLL_SECONDS, _SILENT_SECONDS, _CLOSING_SECONDS = 0.05, 10.0, 1.0
 
 Start = Callable[[Launch, range, bytes], Any]
@@ -48,10 +47,15 @@ class _Member:
     def __init__(self, number: int, copies: range) -> None:
         self.number, self.copies = number, copies
         self.worker: Worker | None = None
-        self.doing, self.heard_at, self.losses = "starting", time.perf_counter(), 0
+        self.doing, self.heard_at = "starting", math.inf
+        self.lives, self.losses, self.new = 0, 0, True
         self.room = threading.Semaphore(UNTAKEN_REPORTS)
         self.line = threading.Lock()
         """Held from a command to its answer."""
+
+    def is_loss(self, error: BaseException) -> bool:
+        """Say whether `error` is the loss of this worker, and not one that it has passed on."""
+        return self.worker is not None and error is self.worker.lost
 
 
 class Supervisor:
@@ -92,9 +96,9 @@ class Supervisor:
     def begin(self, order: Order, replace: bool) -> None:
         """Start the workers. A lost one stops the run, unless told to `replace` it."""
         self.news.append(f"Starting {self.workers} worker{'s' * (self.workers > 1)}.")
+        self._order, self._replace = order, replace
         for member in self._members:
-            member.heard_at = time.perf_counter()
-            thread = threading.Thread(target=self._keep, args=(member, order, replace), daemon=True)
+            thread = threading.Thread(target=self._keep_busy, args=(member,), daemon=True)
             self._threads.append(thread)
             thread.start()
 
@@ -120,8 +124,7 @@ class Supervisor:
         self.attributes = self.attributes | {name: value}
         command = pack_command("set_attr", name, value)
         for member in self._members:
-            with contextlib.suppress(WorkerLost):  # Its successor starts with the attributes.
-                self._ask(member, command)
+            self._ask(member, command)
 
     def close(self) -> None:
         self._closed, deadline = True, time.perf_counter() + _CLOSING_SECONDS
@@ -140,58 +143,56 @@ class Supervisor:
             time.sleep(_POLL_SECONDS)
         if self._errors:
             raise self._errors[0]
-        return self._exchange(member, command)
+        return self._exchange(member, lambda: command)
 
-    def _exchange(self, member: _Member, command: bytes) -> Any:
+    def _exchange(self, member: _Member, command: Callable[[], bytes]) -> Any:
+        """Return the answer of the worker, or of the one that replaces it."""
         with member.line:
-            assert member.worker
-            member.worker.send(command)
-            return member.worker.receive()
-
-    def _keep(self, member: _Member, order: Order, replace: bool) -> None:
-        try:
-            for life in itertools.count():
+            worker = member.worker
+            while True:
                 try:
-                    return self._live(member, order, spawn(self.seed, member.number, life))
+                    worker = worker or self._start_worker(member)
+                    worker.send(command())
+                    return worker.receive()
                 except WorkerLost as error:
-                    member.losses += 1
-                    # One that a worker passes on is its own guard's verdict on a copy.
-                    own = member.worker and error is member.worker.lost
-                    if self._closed or not (replace and own) or member.losses > RESTART_TRIES:
+                    worker, member.losses = None, member.losses + 1
+                    allowed = self._replace and member.losses <= RESTART_TRIES
+                    if self._closed or not (allowed and member.is_loss(error)):
                         raise
                     cause = str(error).split(". ")[0].removesuffix(".")
                     self.news.append(f"Worker {member.number} was lost, and is replaced. {cause}.")
+
+    def _start_worker(self, member: _Member) -> Worker:
+        seed, member.lives = spawn(self.seed, member.number, member.lives), member.lives + 1
+        member.doing, member.heard_at = "starting", time.perf_counter()
+        build = pack_command("build", member.number, member.copies, seed, self.attributes)
+        member.worker = worker = self._start(self._launch, member.copies, build)
+        worker.receive()
+        member.doing, member.new = "compiling, or in its first rollout", True
+        if self._compiling.acquire(blocking=False):
+            self.news.append("Compiling in the workers.")
+        return worker
+
+    def _keep_busy(self, member: _Member) -> None:
+        def work() -> bytes:
+            new, member.new, member.heard_at = member.new, False, time.perf_counter()
+            return pack_command("work", self._order(member.number, new))
+
+        try:
+            while member.room.acquire() and not self._closed:
+                report = self._exchange(member, work)
+                if report.outcome is not None:
+                    member.doing, member.losses = "working", 0
+                member.heard_at = math.inf
+                self._reports.put((member.number, report))
         except BaseException as error:
-            first = member.copies.start
-            offset = (
-                f", whose copy 0 is the run's copy {first}" if first and error.__cause__ else ""
-            )
+            first = 0 if member.is_loss(error) else member.copies.start
+            offset = f", whose copy 0 is the run's copy {first}" if first else ""
             error.add_note(f"That was worker {member.number}{offset}.")
             self._errors.append(error)
         finally:
             if member.worker:
                 member.worker.dismiss()
-
-    def _live(self, member: _Member, order: Order, seed: np.random.SeedSequence) -> None:
-        with member.line:
-            member.doing, member.heard_at = "starting", time.perf_counter()
-            build = pack_command("build", member.number, member.copies, seed, self.attributes)
-            member.worker = self._start(self._launch, member.copies, build)
-            member.worker.receive()
-            member.doing, new = "compiling, or in its first rollout", True
-        if self._compiling.acquire(blocking=False):
-            self.news.append("Compiling in the workers.")
-        while member.room.acquire() and not self._closed:
-            member.heard_at = time.perf_counter()
-            try:
-                report = self._exchange(member, pack_command("work", order(member.number, new)))
-            except WorkerLost:
-                member.room.release()
-                raise
-            if report.outcome is not None:
-                member.doing, member.losses = "working", 0
-            member.heard_at, new = math.inf, False
-            self._reports.put((member.number, report))
 
     def _mention_the_silent(self) -> None:
         now, silent = time.perf_counter(), dict[str, list[str]]()

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from canter.errors import InputError
+from canter.spaces.actions import scale
 from canter.spaces.group import Group
 from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
 from canter.spaces.trees import Tree, at
@@ -44,10 +45,8 @@ def random_actions(
     batch, values, start = (num_envs, len(group.agents)), [], 0
     for leaf in leaves(group.action_space):
         if (options := categories(leaf.space)) is None:
-            low, high = leaf.space.low.astype(float), leaf.space.high.astype(float)
-            low = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
-            high = np.where(np.isfinite(high), high, low + 2)
-            values.append(low + (high - low) * rng.random(batch + leaf.shape))
+            units = rng.uniform(-1, 1, (*batch, leaf.size))
+            values.append(scale(np, leaf, units).reshape(batch + leaf.shape))
             continue
         chosen = []
         for size, first in zip(*options, strict=True):

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from canter.envs.source import Source, require
-from canter.errors import InputError
+from canter.envs.source import Source
+from canter.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     from canter.envs.spec import EnvSpec
@@ -29,7 +29,7 @@ def preprocessing(source: Source, spec: "EnvSpec") -> dict[str, Any] | None:
             "or wrapper. Leave that out and set `env: {atari: {frame_skip: 4}}`, or do your own "
             "preprocessing with `env: {atari: false}`."
         )
-    require("Atari's preprocessing", "cv2", "atari")
+    require_extra("cv2", "atari")
     return (AtariSpec() if chosen is True else chosen).model_dump()
 
 

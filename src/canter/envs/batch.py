@@ -13,7 +13,7 @@ from canter.envs.channel import Memory
 from canter.envs.contract import Envs, Episode, Frame, Given, Snapshot
 from canter.envs.fingerprint import fingerprint
 from canter.envs.inherit import parent_state
-from canter.envs.json_values import decode, encode, encode_attributes
+from canter.envs.json_values import decode, decode_attributes, encode, encode_attributes
 from canter.envs.plan import Plan
 from canter.envs.remote import STEP, Launch, Worker, WorkerLost, pack_command, pack_plan
 from canter.envs.shard import Failure, Shard
@@ -137,9 +137,9 @@ class Batch(Envs):
 
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
         notes = snapshot.notes
-        self._steps = notes["steps"]
-        attributes = {name: decode(value) for name, value in notes["attributes"].items()}
-        if self._plan.replay_actions and len(notes["copies"] or ()) == self.num_envs:
+        # Asynchronous workers leave only their attributes.
+        self._steps, attributes = notes.get("steps", 0), decode_attributes(notes["attributes"])
+        if self._plan.replay_actions and len(notes.get("copies", ())) == self.num_envs:
             saved = [
                 (decode(copy), snapshot.arrays[f"actions.{i}"].tobytes())
                 for i, copy in enumerate(notes["copies"])

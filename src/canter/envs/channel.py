@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import cloudpickle
 
-from canter.errors import EnvError, InputError
+from canter.errors import EnvError, InputError, is_complete
 
 # Cells of a worker's signals. Each side writes to its own cache line.
 COMMANDS, REPLIES, BUSY, BEATS = 0, 16, 32, 33
@@ -97,17 +97,29 @@ class WorkerTraceback(Exception):
     """The traceback of an error in a worker, shown above that error as its cause."""
 
 
-def pack_reply(reply: Any) -> bytes:
-    """Pickle a reply. Its exceptions keep their tracebacks, and always arrive."""
-    with io.BytesIO() as file:
-        _ReplyPickler(file).dump(reply)
-        return file.getvalue()
-
-
 def dumps(thing: Any) -> bytes:
     """Pickle what a user gave, lambdas and a script's classes included."""
+    return _dump(_Pickler, thing)
+
+
+def pack_reply(answer: Any = None, error: BaseException | None = None) -> bytes:
+    """Pickle a reply. Exceptions anywhere in it keep their tracebacks, and always arrive."""
+    return _dump(_ReplyPickler, (answer, error))
+
+
+def unpack_reply(message: bytes) -> Any:
+    """Return the answer, or raise the error. An empty message is an empty answer."""
+    if not message:
+        return ()
+    answer, error = pickle.loads(message)
+    if error is not None:
+        raise error
+    return answer
+
+
+def _dump(pickler: type[cloudpickle.Pickler], thing: Any) -> bytes:
     with io.BytesIO() as file:
-        _Pickler(file).dump(thing)
+        pickler(file).dump(thing)
         return file.getvalue()
 
 
@@ -126,7 +138,7 @@ class _ReplyPickler(cloudpickle.Pickler):
             return super().reducer_override(obj)
         if isinstance(obj, InputError):
             return InputError, (str(obj),)
-        text = "".join(traceback.format_exception(obj)).rstrip()
+        text = "" if is_complete(obj) else "".join(traceback.format_exception(obj)).rstrip()
         forms = []
         for form in (obj, (type(obj), obj.args, vars(obj))):
             try:
@@ -151,5 +163,5 @@ def _revive(forms: list[bytes], summary: str, text: str) -> BaseException:
                 break
         except Exception:
             continue
-    error.__cause__ = WorkerTraceback(f"\n{text}")
+    error.__cause__ = WorkerTraceback(f"\n{text}") if text else None
     return error

@@ -1,6 +1,6 @@
 """Hashes of what an environment's modules hold, to tell whether a worker has the same.
 
-A worker imports them anew, so it lacks whatever a script has assigned, registered or patched.
+A worker imports them anew, so it lacks what a script has changed in them, beyond `overrides`.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from canter.envs.inherit import module_files
+from canter.envs.inherit import is_installed, module_files
 
 _FRAMEWORKS = {"__main__", "__mp_main__", "canter", "gymnasium", "numpy", "pettingzoo"}
 """Of these, only a module that defines the environment or a wrapper counts."""
@@ -28,8 +28,7 @@ def modules_behind(classes: Iterable[type]) -> set[str]:
     found = set()
     for name, file in module_files().items():
         package = name.partition(".")[0]
-        own = "site-packages" not in file and "dist-packages" not in file
-        whole = package not in _FRAMEWORKS and (own or package in packages)
+        whole = package not in _FRAMEWORKS and (package in packages or not is_installed(file))
         if package not in sys.stdlib_module_names and (whole or name in defining):
             found.add(name)
     return found

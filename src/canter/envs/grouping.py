@@ -8,12 +8,13 @@ from typing import Any
 from gymnasium import Space, spaces
 
 from canter.envs.actions import read_parameter_mask, usable_actions
-from canter.envs.masks import MASK_KEY
+from canter.envs.layers import attribute
 from canter.envs.observations import check_dropped, usable_observations
-from canter.envs.plan import Plan, attribute, declared_limit, is_turn_based
+from canter.envs.plan import Plan, declared_limit, is_turn_based
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes
+from canter.spaces.transition import MASK_KEY
 
 
 def declared_groups(env: Any) -> Mapping[Any, Any] | None:

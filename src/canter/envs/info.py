@@ -1,13 +1,14 @@
 """The numbers in `info`, added up over an episode."""
 
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from canter.envs.masks import MASK_KEY
+from canter.spaces.transition import MASK_KEY
 
 _NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
 
@@ -43,6 +44,12 @@ class Tally:
             return {}
         sums = {str(key): total for key, total in self._sums.items() if isfinite(total)}
         return sums | {f"{key}.last": value for key, value in self._last.items()}
+
+
+def mean_totals(each: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return each key's mean over those that have it."""
+    keys = dict.fromkeys(key for totals in each for key in totals)
+    return {key: statistics.fmean(x[key] for x in each if key in x) for key in keys}
 
 
 def pick(info: Any, key: str) -> Any:

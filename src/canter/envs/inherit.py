@@ -1,4 +1,4 @@
-"""What a fresh interpreter lacks of its parent's: modules loaded by path, and registered ids."""
+"""What a fresh interpreter lacks of its parent's: modules, changes to them, and registered ids."""
 
 import contextlib
 import dataclasses
@@ -10,10 +10,13 @@ import warnings
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-import cloudpickle
 import gymnasium
 
+from canter.envs.channel import dumps
 from canter.envs.naming import load_name, mirrored
+from canter.envs.overrides import apply_overrides, find_overrides
+
+_NEVER_OVERRIDDEN = ("__main__", "__mp_main__", "canter")
 
 
 def parent_state() -> bytes:
@@ -26,17 +29,21 @@ def parent_state() -> bytes:
             if isinstance(creator, str) and creator.startswith("__main__:"):
                 creator = load_name(creator)
             if callable(creator):  # It stays pickled, so an unused one imports nothing.
-                creator = functools.partial(_call_pickled, cloudpickle.dumps(creator))
+                creator = functools.partial(_call_pickled, dumps(creator))
             if not str(creator).startswith("gymnasium."):
-                entries.append(cloudpickle.dumps(dataclasses.replace(entry, entry_point=creator)))
-    installed = sys.prefix, sys.base_prefix
-    files = {name: file for name, file in module_files().items() if not file.startswith(installed)}
-    return pickle.dumps((sys.argv, files, entries))
+                entries.append(dumps(dataclasses.replace(entry, entry_point=creator)))
+    loaded, installed = module_files(), (sys.prefix, sys.base_prefix)
+    files = {name: file for name, file in loaded.items() if not file.startswith(installed)}
+    own = {name for name, file in files.items() if not is_installed(file)}
+    own |= {str(entry.entry_point).partition(":")[0] for entry in gymnasium.registry.values()}
+    watched = (x for x in own & loaded.keys() if x.partition(".")[0] not in _NEVER_OVERRIDDEN)
+    overrides = find_overrides({name: loaded[name] for name in sorted(watched)})
+    return pickle.dumps((sys.argv, files, entries, overrides))
 
 
-def inherit(parent: bytes) -> None:
-    """Make the parent's modules importable, and its ids known."""
-    sys.argv, files, entries = pickle.loads(parent)
+def inherit(state: bytes) -> None:
+    """Make the parent's modules importable as it has them, and its ids known."""
+    sys.argv, files, entries, overrides = pickle.loads(state)
     sys.meta_path.append(_ParentsModules(files))
     for pickled in entries:
         with contextlib.suppress(Exception):
@@ -44,6 +51,7 @@ def inherit(parent: bytes) -> None:
             gymnasium.registry.setdefault(entry.id, entry)
     # A package that the environment imports may register the same ids again.
     warnings.filterwarnings("ignore", message=".*Overriding environment")
+    apply_overrides(overrides)
 
 
 class _ParentsModules:
@@ -59,6 +67,10 @@ class _ParentsModules:
 
 def _call_pickled(pickled: bytes, /, **kwargs: Any) -> Any:
     return pickle.loads(pickled)(**kwargs)
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
 
 
 def module_files() -> dict[str, str]:

@@ -42,6 +42,10 @@ def decode(stored: Any) -> Any:
     return stored
 
 
+def decode_attributes(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: decode(value) for name, value in stored.items()}
+
+
 def encode_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     """Return those that can be stored, and warn of the others."""
     stored = {}

@@ -39,10 +39,11 @@ def choose_layout(
         workers, guarded = copies, True
     elif workers is None and guarded:
         workers = cpus
-    elif workers is None:
+    elif workers != 0 and not guarded:
         # One copy is probed too, because evaluation builds another beside it.
         probed = plan.replay_actions and not is_vector_class(plan.source.factories[0])
-        workers = count_workers(probe(plan, seed), copies, cpus) if probed else 0
+        seconds = probe(plan, seed) if probed else 0.0
+        workers = workers or count_workers(seconds, copies, cpus)
     if not workers or (optional and not _can_travel(plan)):
         return Layout(range(copies))
     workers = min(workers, copies)

@@ -8,8 +8,7 @@ from gymnasium import Space, spaces
 
 from canter.errors import InputError
 from canter.spaces.leaves import choice_sizes
-
-MASK_KEY = "action_mask"
+from canter.spaces.transition import MASK_KEY
 
 
 def mask_in(container: Any) -> Any:

@@ -11,10 +11,10 @@ from canter.envs.buffers import Seat
 from canter.envs.contract import ROOT, Episode
 from canter.envs.copies import Copy
 from canter.envs.grouping import find_groups
-from canter.envs.info import Tally, pick
+from canter.envs.info import Tally, mean_totals, pick
+from canter.envs.layers import attribute
 from canter.envs.masks import mask_in
 from canter.envs.observations import read_reward
-from canter.envs.plan import attribute
 from canter.envs.simulator import Simulator
 from canter.errors import EnvError
 from canter.spaces.group import is_solo
@@ -38,10 +38,8 @@ class MultiAgentCopy(Copy):
 
     def episode(self, group: str | None = None) -> Episode:
         agents = [x for x, seat in self._seats.items() if group in (None, seat.group_name)]
-        each = [self._tallies[agent].totals() for agent in agents if agent in self._tallies]
-        keys = dict.fromkeys(key for totals in each for key in totals)
-        info = {key: statistics.fmean(x[key] for x in each if key in x) for key in keys}
-        name = group or next(iter(self.groups))
+        info = mean_totals([self._tallies[x].totals() for x in agents if x in self._tallies])
+        name = group or max(self._steps, key=self._steps.__getitem__)
         info |= self._shared_tallies[name].totals()
         returns = {str(agent): self._totals[agent] for agent in agents if agent in self._totals}
         mean, own = statistics.fmean(returns.values() or [0.0]), not is_solo(self.groups)
@@ -113,7 +111,7 @@ class MultiAgentCopy(Copy):
 
 
 @contextlib.contextmanager
-def naming(agent: Any) -> Iterator[None]:
+def blaming_agent(agent: Any) -> Iterator[None]:
     try:
         yield
     except EnvError as error:

@@ -5,21 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import Space
 
 from canter.errors import EnvError
 from canter.spaces.leaves import Leaf, assemble, leaves
-from canter.spaces.sets import ITEMS, PRESENT, is_set
+from canter.spaces.sets import ITEMS, PRESENT, sets_in
 from canter.spaces.trees import Path, Tree, at, tree_map
-
-
-def sets_in(space: Space, path: Path = ()) -> list[Leaf]:
-    """Return each set of `space`, and where it is."""
-    if is_set(space):
-        return [Leaf(path, space)]
-    parts: Any = enumerate(space) if isinstance(space, spaces.Tuple) else ()
-    parts = space.items() if isinstance(space, spaces.Dict) else parts
-    return [found for key, part in parts for found in sets_in(part, (*path, key))]
 
 
 def padder(space: Space, batched: bool = False) -> Callable[[Any], Any] | None:

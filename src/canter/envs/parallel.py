@@ -8,7 +8,7 @@ import numpy as np
 from canter.envs.contract import ROOT, Episode
 from canter.envs.grouping import declared_groups
 from canter.envs.masks import mask_in, refuse_late_mask
-from canter.envs.multi_agent import MultiAgentCopy, naming
+from canter.envs.multi_agent import MultiAgentCopy, blaming_agent
 from canter.envs.plan import OLD_API
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
@@ -50,7 +50,7 @@ class ParallelCopy(MultiAgentCopy):
         masks = self._masks(obs, infos)
         going_on = {x for x in staying - done if seats[x].group_name not in ending}
         for agent, seat in seats.items():
-            with naming(agent):
+            with blaming_agent(agent):
                 seen = obs if seat.alive[0] else {}
                 self._write_next_view(agent, seen, masks, agent in going_on)
         self._show_state(seat.next_view for seat in seats.values())
@@ -134,7 +134,7 @@ class ParallelCopy(MultiAgentCopy):
         seat = self._seats[agent]
         seat.first[0] = seat.alive[0] = present
         if present:
-            with naming(agent):
+            with blaming_agent(agent):
                 seat.write_obs(obs[agent])
                 if seat.group.masked:
                     seat.write_mask(seat.view, masks.get(agent), agent in masks)

@@ -9,6 +9,7 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 
 from canter.envs.atari import Atari, preprocessing
+from canter.envs.layers import attribute, layers
 from canter.envs.naming import load_name
 from canter.envs.source import Source
 from canter.errors import InputError, nearest
@@ -122,50 +123,11 @@ def is_turn_based(env: Any) -> bool:
     return is_team(env) and hasattr(env, "agent_iter")
 
 
-def layers(env: Any) -> list[Any]:
-    """Return `env` and each environment inside it, outermost first."""
-    found = [env]
-    while True:
-        held = getattr(found[-1], "__dict__", {})
-        inner = held.get("env", held.get("aec_env"))
-        if not hasattr(inner, "step") or any(inner is layer for layer in found):
-            return found
-        found.append(inner)
-
-
-def owner(env: Any, name: str) -> Any:
-    """Return the outermost layer of `env` that itself has the attribute `name`, or `None`."""
-    for layer in layers(env):
-        if name in getattr(layer, "__dict__", ()) or hasattr(type(layer), name):
-            return layer
-    return env if hasattr(env, name) else None
-
-
-def attribute(env: Any, name: str) -> Any:
-    """Return the attribute `name` of whichever layer has it, or `None`."""
-    return getattr(owner(env, name), name, None)
-
-
 def declared_limit(env: Any, plan: Plan) -> int | None:
     """Return an episode's most steps, by the spec, by Gymnasium or by PettingZoo's custom."""
     registered = getattr(attribute(env, "spec"), "max_episode_steps", None)
     frames = registered or attribute(env, "max_cycles")
     return plan.time_limit or (-(-frames // plan.frame_skip) if isinstance(frames, int) else None)
-
-
-def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Call the method `name` of whichever layer has it, or read the attribute."""
-    if (layer := owner(env, name)) is None:
-        known = {key for layer in layers(env) for key in dir(layer)}
-        raise InputError(f"The environment has no attribute {name!r}.{nearest(name, known)}")
-    found = getattr(layer, name)
-    return found(*args, **kwargs) if callable(found) else found
-
-
-def set_attr(env: Any, name: str, value: Any) -> None:
-    """Set `name` on whichever layer has it, or else on the innermost."""
-    layer = owner(env, name)
-    setattr(getattr(env, "unwrapped", env) if layer is None else layer, name, value)
 
 
 def refuse_normalizers(env: Any) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from canter.envs.layers import attribute
 from canter.envs.observations import observation_writer, usable_observations
-from canter.envs.plan import attribute
 from canter.envs.simulator import Simulator
 from canter.errors import EnvError, InputError
 from canter.spaces.leaves import zeros

@@ -4,16 +4,23 @@ import contextlib
 import functools
 import os
 import pickle
-import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import cloudpickle
-
-from canter.envs.channel import BEATS, BUSY, COMMANDS, REPLIES, SIGNAL_BYTES, Channel, Memory
+from canter.envs.channel import (
+    BEATS,
+    BUSY,
+    COMMANDS,
+    REPLIES,
+    SIGNAL_BYTES,
+    Channel,
+    Memory,
+    dumps,
+    unpack_reply,
+)
+from canter.envs.process import end_group, how_it_ended, start_python
 from canter.envs.shard import IDLE, Shard
 from canter.errors import EnvError, InputError
 
@@ -41,7 +48,7 @@ class Launch(NamedTuple):
 
 def pack_plan(plan: Any, host: Callable[..., Any] = Shard) -> bytes:
     try:
-        return cloudpickle.dumps(functools.partial(host, plan))
+        return dumps(functools.partial(host, plan))
     except Exception as error:
         raise InputError(
             f"The environment can't be sent to a worker: {error}. Create that object inside the "
@@ -50,17 +57,7 @@ def pack_plan(plan: Any, host: Callable[..., Any] = Shard) -> bytes:
 
 
 def pack_command(command: str, *args: Any) -> bytes:
-    return cloudpickle.dumps((command, args))
-
-
-def unpack_reply(message: bytes) -> Any:
-    """Return a worker's answer, or raise its error."""
-    if not message:
-        return ()
-    succeeded, answer = pickle.loads(message)
-    if not succeeded:
-        raise answer
-    return answer
+    return dumps((command, args))
 
 
 class Worker:
@@ -69,7 +66,6 @@ class Worker:
     def __init__(self, launch: Launch, indices: range, first: bytes) -> None:
         """Start it, and send it its `first` command."""
         self.indices, self._launch = indices, launch
-        self._process: Any
         self.lost: WorkerLost | None = None
         self._owed, self._hung = True, False
         self._done = threading.Event()
@@ -77,23 +73,11 @@ class Worker:
         self._signals = memoryview(memory.map(SIGNAL_BYTES)).cast("q")
         self._signals[BUSY] = IDLE
         handles = launch.memory.handle, memory.handle
-        # In a process group of its own, it misses the Ctrl-C that is meant for the trainer.
-        apart: dict[str, Any]
-        if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-        else:
-            apart = {"process_group": 0, "pass_fds": tuple(map(int, handles))}
-        arguments = map(str, (os.getpid(), *handles, launch.spin_seconds))
-        path = {"PYTHONPATH": os.pathsep.join(str(x) or "." for x in sys.path)}
+        arguments = os.getpid(), *handles, launch.spin_seconds
+        # A JAX task that is stepped there must leave a GPU's memory to the learner.
+        variables = {"JAX_PLATFORMS": "cpu"} | dict(launch.variables)
         with contextlib.closing(memory):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "canter.envs.worker", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                # A JAX task that is stepped here must leave a GPU's memory to the learner.
-                env=os.environ | path | {"JAX_PLATFORMS": "cpu"} | dict(launch.variables),
-                **apart,
-            )
+            self._process = start_python("canter.envs.worker", arguments, variables, handles)
         self._channel = Channel(
             self._process.stdout, self._process.stdin, self._signals, COMMANDS, launch.spin_seconds
         )
@@ -149,11 +133,8 @@ class Worker:
             return
 
     def _kill(self) -> None:
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
+        end_group(self._process.pid)
+        self._process.kill()
 
     def _watch(self) -> None:
         """Kill a worker that hangs. Ticks are counted, so a suspended trainer loses none."""
@@ -173,8 +154,7 @@ class Worker:
                 return
 
     def _explain(self) -> str:
-        busy, code = self._signals[BUSY], self._process.returncode
-        if busy != IDLE:
+        if (busy := self._signals[BUSY]) != IDLE:
             who = f"Copy {busy} of the environment"
         else:
             who = f"The worker of the environment's copies {list(self.indices)}"
@@ -184,7 +164,4 @@ class Worker:
                 f"{who} timed out after {self._launch.timeout_seconds:g} seconds. "
                 f"`env.timeout_seconds` allows it longer, and {cure}"
             )
-        if code < 0:
-            name = next((x.name for x in signal.Signals if x == -code), f"signal {-code}")
-            return f"{who} was killed by {name}. {cure}"
-        return f"{who} exited with code {code}. {cure}"
+        return f"{who} {how_it_ended(self._process.returncode)}. {cure}"

@@ -10,8 +10,9 @@ from canter.envs.buffers import Buffers, check_same
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.fingerprint import fingerprint, modules_behind, pickled_mark
+from canter.envs.layers import layers
 from canter.envs.parallel import ParallelCopy
-from canter.envs.plan import Plan, is_team, is_turn_based, layers
+from canter.envs.plan import Plan, is_team, is_turn_based
 from canter.envs.simulator import Simulator
 from canter.envs.solo import SoloCopy
 from canter.envs.turns import TurnBasedCopy

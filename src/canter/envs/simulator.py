@@ -9,8 +9,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from canter.envs import plan as plans
-from canter.envs.plan import OLD_API, Plan, is_turn_based, layers
+from canter.envs.layers import call, layers, set_attr
+from canter.envs.plan import OLD_API, Plan, is_turn_based
 from canter.envs.randomness import Globals, generators_named, get_state, is_generator, set_state
 from canter.errors import InputError
 from canter.seeds import spawn
@@ -102,11 +102,11 @@ class Simulator:
         return function(*args, **kwargs)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self.globals.run(plans.call, self.env, name, args, kwargs)
+        return self.globals.run(call, self.env, name, args, kwargs)
 
     def set_attr(self, name: str, value: Any) -> None:
         # Each copy has its own value, as it would in a worker.
-        plans.set_attr(self.env, name, deepcopy(value) if self._owned else value)
+        set_attr(self.env, name, deepcopy(value) if self._owned else value)
         self.attributes = self.attributes | {name: value}
 
     def random_state(self) -> tuple[dict[Any, Any], dict[str, Any]]:

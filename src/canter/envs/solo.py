@@ -10,12 +10,14 @@ from canter.envs.contract import Episode
 from canter.envs.copies import Copy
 from canter.envs.grouping import refuse_groups
 from canter.envs.info import Tally, pick
-from canter.envs.masks import MASK_KEY, mask_finder, refuse_late_mask
+from canter.envs.layers import attribute
+from canter.envs.masks import mask_finder, refuse_late_mask
 from canter.envs.observations import LARGEST, check_dropped, read_reward, usable_observations
-from canter.envs.plan import OLD_API, attribute, declared_limit
+from canter.envs.plan import OLD_API, declared_limit
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
+from canter.spaces.transition import MASK_KEY
 
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32})
 

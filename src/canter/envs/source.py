@@ -14,7 +14,7 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, parse_
 from gymnasium.vector import VectorEnv
 
 from canter.envs.naming import absolute, load_module, load_name, name_of
-from canter.errors import InputError, nearest
+from canter.errors import InputError, nearest, require_extra
 
 if TYPE_CHECKING:  # Workers import this module, and start sooner without pydantic.
     from canter.envs.spec import EnvSpec
@@ -40,6 +40,12 @@ class Source:
     instance: Any = None
     atari_screen: bool = False
     """It is an ale-py id that is played from its screen alone, with discrete actions."""
+    first_index: int = 0
+    """What is added to each `index`, so that the runs of a trial share none."""
+
+    @property
+    def takes_index(self) -> bool:
+        return any(_takes(factory, "index") for factory in self.factories)
 
     @property
     def borrowed(self) -> bool:
@@ -51,7 +57,7 @@ class Source:
         if self.borrowed:
             return self.instance
         factory = self.factories[copy % len(self.factories)]
-        extra = {"index": index} if _takes(factory, "index") else {}
+        extra = {"index": self.first_index + index} if _takes(factory, "index") else {}
         if is_vector_class(factory):
             extra |= {"num_envs": num_envs} if _takes(factory, "num_envs") else {}
             extra |= {"reward_clipping": False} if is_atari_vector(factory) else {}
@@ -87,6 +93,8 @@ def is_atari_vector(cls: Any) -> bool:
 
 
 def _from_object(env: Any) -> Source:
+    if isinstance(env, Source):
+        return env
     if isinstance(env, list | tuple):
         if not env or not all(callable(part) and not _is_live(part) for part in env):
             raise InputError("A list of environments holds one class or factory for each copy.")
@@ -122,11 +130,11 @@ def _from_text(text: str, spec: "EnvSpec") -> Source:
 
 def _from_id(text: str, spec: "EnvSpec") -> Source:
     if text not in gymnasium.registry and _ATARI_ID.match(text):
-        require(text, "ale_py", "atari")
+        _import_extra("ale_py", "atari")
     if found := _gymnasium_entry(text):
         for prefix, (module, extra) in _GYMNASIUM_EXTRAS.items():
             if str(found.entry_point).startswith(prefix):
-                require(text, module, extra)
+                _import_extra(module, extra)
         # Canter does the checks of these two wrappers itself, at less cost.
         found = dataclasses.replace(found, disable_env_checker=True, order_enforce=False)
         if str(found.entry_point).startswith("__main__:"):  # A worker has another `__main__`.
@@ -138,7 +146,7 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
         return Source(found.id, factories=(factory,), atari_screen=screen)
 
     if _PETTINGZOO_ID.match(text):
-        require(text, "pettingzoo", "pettingzoo")
+        _import_extra("pettingzoo", "pettingzoo")
     for module in ("ale_py", "pettingzoo", "mpe2"):
         if importlib.util.find_spec(module):
             importlib.import_module(module)
@@ -176,12 +184,9 @@ def _gymnasium_entry(text: str) -> Any:
     return gymnasium.registry.get(get_env_id(space, name, version))
 
 
-def require(text: str, module: str, extra: str) -> None:
-    """Import `module`, or say that `text` needs the `extra` that installs it."""
-    if not importlib.util.find_spec(module):
-        raise InputError(
-            f'{text} needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
-        )
+def _import_extra(module: str, extra: str) -> None:
+    """Importing it registers its ids."""
+    require_extra(module, extra)
     importlib.import_module(module)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from canter.envs.contract import Episode
 from canter.envs.masks import mask_in, refuse_late_mask
-from canter.envs.multi_agent import MultiAgentCopy, naming
+from canter.envs.multi_agent import MultiAgentCopy, blaming_agent
 from canter.envs.simulator import Simulator
 from canter.errors import EnvError, InputError
 
@@ -124,7 +124,7 @@ class TurnBasedCopy(MultiAgentCopy):
         elif mask is None and live and callable(self._masks_method):
             mask = self._masks_method()
             mask = mask.get(agent, mask) if isinstance(mask, Mapping) else mask
-        with naming(agent):
+        with blaming_agent(agent):
             (seat.write_obs if live else seat.write_next_obs)(obs)
             if seat.group.masked:
                 view = seat.view if live else seat.next_view

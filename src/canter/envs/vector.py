@@ -6,15 +6,16 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from gymnasium import ObservationWrapper
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from canter.envs import plan as plans
 from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.buffers import Buffers, Seat
 from canter.envs.contract import Envs, Episode, Given, Snapshot
 from canter.envs.info import pick
-from canter.envs.json_values import decode, encode_attributes
-from canter.envs.masks import MASK_KEY, mask_finder, mask_in, refuse_late_mask
+from canter.envs.json_values import decode_attributes, encode_attributes
+from canter.envs.layers import attribute, call, owner, set_attr
+from canter.envs.masks import mask_finder, mask_in, refuse_late_mask
 from canter.envs.observations import (
     LARGEST,
     check_dropped,
@@ -23,7 +24,7 @@ from canter.envs.observations import (
     usable_observations,
 )
 from canter.envs.padding import padder
-from canter.envs.plan import Plan
+from canter.envs.plan import Plan, declared_limit
 from canter.envs.shard import blaming, exited
 from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
 from canter.envs.source import is_atari_vector
@@ -33,7 +34,7 @@ from canter.errors import EnvError
 from canter.seeds import spawn
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import assemble
-from canter.spaces.transition import View
+from canter.spaces.transition import MASK_KEY, View
 from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
 
 
@@ -72,7 +73,7 @@ class Vector(Envs):
         for name, write in buffers.action_writers:
             write(actions[name])
         action = assemble(self._group.action_space, (x[:, 0].copy() for x in buffers.actions[SOLO]))
-        obs, reward, terminated, truncated, info = _run(self._env.step, action)
+        obs, reward, terminated, truncated, info = _run(self._step, action)
         self._steps += 1
         acted = frame.alive[:, 0] & (True if active is None else np.asarray(active, bool))
         terminated, truncated = (np.asarray(x, bool).reshape(-1) for x in (terminated, truncated))
@@ -133,26 +134,37 @@ class Vector(Envs):
         return Snapshot({"steps": self._steps, "attributes": attributes, "copies": []}, {})
 
     def restore(self, snapshot: Snapshot, seed: np.random.SeedSequence) -> bool:
-        self._steps = snapshot.notes["steps"]
-        for name, value in snapshot.notes["attributes"].items():
-            self.set_attr(name, decode(value))
+        self._steps = snapshot.notes.get("steps", 0)
+        for name, value in decode_attributes(snapshot.notes["attributes"]).items():
+            self.set_attr(name, value)
         self.reset(spawn(seed, AFTER_RESTORE, self._steps))
         return False
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         if self._copies_have(name):
             return list(self._holder.call(name, *args, **kwargs))
-        return [plans.call(self._env, name, args, kwargs)] * self.num_envs
+        return [call(self._env, name, args, kwargs)] * self.num_envs
 
     def set_attr(self, name: str, value: Any) -> None:
         if self._holder:
             self._holder.set_attr(name, [deepcopy(value) for _ in range(self.num_envs)])
         else:
-            plans.set_attr(self._env, name, value)
+            set_attr(self._env, name, value)
         self._attributes[name] = value
 
     def close(self) -> None:
         release(self._env, self, self._claim)
+
+    def _step(self, action: Tree) -> Any:
+        if not (isinstance(self._holder, SyncVectorEnv) and self._mode is AutoresetMode.SAME_STEP):
+            return self._env.step(action)
+        # It keeps a final observation without copying it, and the reset may reuse that array.
+        own = self._holder.envs
+        self._holder.envs = [_Copying(env) for env in own]
+        try:
+            return self._env.step(action)
+        finally:
+            self._holder.envs = own
 
     def _set_up(self, seed: np.random.SeedSequence) -> None:
         env, dropped = self._env, self._plan.drop_observations
@@ -163,15 +175,15 @@ class Vector(Envs):
         actions = usable_actions(env.single_action_space)
         obs, info = self._reset(seed)
         check_info(info)
-        method = plans.attribute(env, "action_masks")
+        method = attribute(env, "action_masks")
         if self._copies_have("action_masks"):
             method = lambda: self._holder.call("action_masks")  # noqa: E731
         self._find_masks = mask_finder(actions, obs, info, method)
         uses = None
-        if self._copies_have("parameter_mask") or plans.owner(env, "parameter_mask"):
+        if self._copies_have("parameter_mask") or owner(env, "parameter_mask"):
             uses = read_parameter_mask(self.call("parameter_mask")[0])
         first = SimpleNamespace(spec=self.call("spec")[0]) if self._copies_have("spec") else env
-        limit, masked = plans.declared_limit(first, self._plan), bool(self._find_masks)
+        limit, masked = declared_limit(first, self._plan), bool(self._find_masks)
         self._group = Group(observations, actions, (SOLO,), masked, uses, time_limit=limit)
         self.groups = {SOLO: self._group}
         self._pad = padder(observations, batched=True)
@@ -250,6 +262,11 @@ class Vector(Envs):
                 with blaming(i):
                     read_reward(rewards[i])
         return rewards.reshape(self.num_envs)
+
+
+class _Copying(ObservationWrapper):
+    def observation(self, observation: Any) -> Any:
+        return deepcopy(observation)
 
 
 def _run(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.envs.masks import MASK_KEY
+from canter.spaces.transition import MASK_KEY
 
 FINAL_KEYS = ("final_obs", "final_info")
 

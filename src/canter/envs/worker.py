@@ -3,43 +3,30 @@
 import contextlib
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
-from canter.envs.channel import (
-    BEATS,
-    BUSY,
-    REPLIES,
-    SIGNAL_BYTES,
-    Channel,
-    Memory,
-    pack_reply,
-)
+from canter.envs.channel import BEATS, BUSY, REPLIES, SIGNAL_BYTES, Channel, Memory, pack_reply
 from canter.envs.inherit import inherit
+from canter.envs.process import end_own_group, on_signals, take_pipes
 
 _GRACE_SECONDS = 2.0
 
 
 def main(parent: str, buffers: str, signals_handle: str, spin_seconds: str) -> None:
-    # The pipes move out of the way, so that an environment may print.
-    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    reader, writer = take_pipes()
     # The parent needs its workers to write a last checkpoint. A simulator would inherit SIG_IGN.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
+    on_signals(lambda *_: None)
     threading.Thread(target=_follow_parent, args=(int(parent),), daemon=True).start()
     signals = memoryview(Memory(signals_handle).map(SIGNAL_BYTES)).cast("q")
     channel = Channel(reader, writer, signals, REPLIES, float(spin_seconds))
     try:
         _serve(channel, Memory(buffers), signals[BUSY : BEATS + 1])
     except (EOFError, OSError):
-        _end_with_descendants()
+        end_own_group()
 
 
 def _serve(channel: Channel, memory: Memory, progress: Any) -> None:
@@ -62,14 +49,14 @@ class Server:
         try:
             if not message:
                 ended = self.host.step()
-                return pack_reply((True, ended)) if ended else b""
+                return pack_reply(ended) if ended else b""
             command, args = pickle.loads(message)
             if command == "close":
                 return None
             self.host = self.host or pickle.loads(self._plan)(*self._given)
-            return pack_reply((True, getattr(self.host, command)(*args)))
+            return pack_reply(getattr(self.host, command)(*args))
         except Exception as error:
-            return pack_reply((False, error))
+            return pack_reply(error=error)
 
     def close(self) -> None:
         if self.host:
@@ -87,13 +74,7 @@ def _follow_parent(parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.25)
     time.sleep(_GRACE_SECONDS)
-    _end_with_descendants()
-
-
-def _end_with_descendants() -> None:
-    if sys.platform != "win32":
-        os.killpg(os.getpid(), signal.SIGKILL)
-    os._exit(1)
+    end_own_group()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Running a model in onnxruntime beside its policy, as that plays."""
 
 import collections
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from canter.exporting.noise import NOISE
 from canter.exporting.runtime import open_session
 from canter.exporting.synthetic import SyntheticEnvs
 from canter.spaces.leaves import leaves
-from canter.spaces.trees import Array, Tree
+from canter.spaces.trees import Array, Tree, tree_where
 from canter.training.runtime import as_key, draw_keys
 
 STEPS = 256
@@ -64,7 +65,7 @@ class Check:
             self._compiled(model.numbers, model.weights, self._memory, view, frame.first, bits)
         )
         held = [*jax.tree.leaves(self._memory), np.ones_like(turn)]
-        arrays = model.view_arrays(view) + [_where(frame.first, np.zeros_like(x), x) for x in held]
+        arrays = model.view_arrays(view) + [tree_where(np, frame.first, False, x) for x in held]
         given = {x.name: array for x, array in zip(model.seen + model.held, arrays, strict=True)}
         ends = model.actions + [following(x) for x in model.held]
         wanted = {x.name: array for x, array in zip(ends, results, strict=True)}
@@ -74,7 +75,7 @@ class Check:
             expected = {x.name: wanted[x.name][turn].astype(x.dtype) for x in model.outputs}
             self._compare(feed, expected)
             self._recent.append((feed, expected))
-        self._memory = jax.tree.map(lambda new, old: _where(turn, new, old), memory, self._memory)
+        self._memory = jax.tree.map(functools.partial(tree_where, np, turn), memory, self._memory)
         return action
 
     def finish(self) -> None:
@@ -125,10 +126,6 @@ class Check:
         if model.noise.columns:
             noise = model.noise.drawn(bits, first.size).reshape(*first.shape, -1)
         return action, memory, model.result_arrays(action, memory), noise
-
-
-def _where(flag: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray:
-    return np.where(flag.T, yes.T, no.T).T
 
 
 def _differs(how: str) -> ExportError:

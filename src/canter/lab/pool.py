@@ -5,9 +5,6 @@ import contextlib
 import os
 import pickle
 import queue
-import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,11 +13,12 @@ from typing import Any
 
 import jax
 
-from canter.envs.channel import dumps
+from canter.envs.channel import dumps, unpack_reply
 from canter.envs.inherit import parent_state
 from canter.envs.layout import usable_cpus
+from canter.envs.process import end_group, how_it_ended, start_python, thread_limits
 from canter.errors import EnvError, InputError
-from canter.lab.worker import STOP, end_group, open_channel
+from canter.lab.worker import STOP, open_channel
 
 
 class Pool(abc.ABC):
@@ -48,10 +46,7 @@ class InlinePool(Pool):
 
     def submit(self, call: Callable[[], Any], folder: Path | None = None) -> Future[Any]:
         future: Future[Any] = Future()
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
+        settle(future, call, Exception)
         return future
 
     def stop(self, future: Future[Any]) -> None:
@@ -91,6 +86,16 @@ class ProcessPool(Pool):
         return _Worker(slot, self.size, self.cores, self._greeting)
 
 
+def settle(future: Future[Any], call: Callable[[], Any], caught: Any = BaseException) -> None:
+    """End `future` with the answer of `call`, or with its error."""
+    try:
+        answer = call()
+    except caught as error:
+        future.set_exception(error)
+    else:
+        future.set_result(answer)
+
+
 def pack(thing: Any) -> bytes:
     try:
         return dumps(thing)
@@ -106,26 +111,13 @@ class _Worker:
         self.future: Future[Any] = Future()
         self.future.set_result(None)
         self.lost = False
-        self._process: Any
         self.outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self.outbox.put(greeting)
-        variables = dict.fromkeys(("PJRT_NPROC", "OMP_NUM_THREADS"), str(cores))
         # By default the first process would take most of a GPU's memory.
-        variables |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
-        variables["PYTHONPATH"] = os.pathsep.join(str(Path(x).absolute()) for x in sys.path)
-        # Apart from the terminal's group, it gets a Ctrl-C only as its parent passes it on.
-        apart: dict[str, Any] = {"process_group": 0}
-        if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "canter.lab.worker", *map(str, (slot, size, cores))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=variables,
-            **apart,
-        )
-        pipes: Any = self._process.stdout, self._process.stdin
-        self._channel = open_channel(*pipes)
+        usual = thread_limits(cores) | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        variables = usual | dict(os.environ)
+        self._process = start_python("canter.lab.worker", (slot, size, cores), variables)
+        self._channel = open_channel(self._process.stdout, self._process.stdin)
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
         # A full pipe would keep the caller waiting for the interpreter to start.
@@ -134,7 +126,7 @@ class _Worker:
     def submit(self, message: bytes) -> Future[Any]:
         self.future = Future()
         self.outbox.put(message)
-        threading.Thread(target=self._read, args=(self.future,), daemon=True).start()
+        threading.Thread(target=settle, args=(self.future, self._read), daemon=True).start()
         return self.future
 
     def close(self) -> None:
@@ -154,19 +146,10 @@ class _Worker:
             for message in iter(self.outbox.get, None):
                 self._channel.send(message)
 
-    def _read(self, future: Future[Any]) -> None:
+    def _read(self) -> Any:
         try:
-            answer, error, complete = pickle.loads(self._channel.receive())
+            message = self._channel.receive()
         except (EOFError, ValueError):
             self._watcher.join()
-            code = self._process.returncode
-            how = f"exited with code {code}"
-            if code < 0:
-                how = f"was killed by signal {-code} ({signal.strsignal(-code)})"
-            answer, error, complete = None, EnvError(f"The run's process {how}."), True
-        if error is None:
-            future.set_result(answer)
-            return
-        if complete:
-            error.__cause__ = None
-        future.set_exception(error)
+            raise EnvError(f"The run's process {how_it_ended(self._process.returncode)}.") from None
+        return unpack_reply(message)

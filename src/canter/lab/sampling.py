@@ -54,9 +54,7 @@ class Sampler:
 
     @contextlib.contextmanager
     def _study(self, candidates: Sequence[Candidate]) -> Iterator[optuna.Study]:
-        level = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        try:
+        with quietly():
             study = optuna.create_study(
                 direction="minimize" if self._minimize else "maximize",
                 sampler=self._sampler(len(candidates)),
@@ -64,8 +62,6 @@ class Sampler:
             )
             study.add_trials(map(self._as_trial, candidates))
             yield study
-        finally:
-            optuna.logging.set_verbosity(level)
 
     def _sampler(self, number: int) -> samplers.BaseSampler:
         # A grid is shuffled once. The others need new draws for each candidate.
@@ -89,6 +85,16 @@ class Sampler:
             distributions=self._ranges,
             intermediate_values={stage: x for stage, x in reports if x is not None},
         )
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)
 
 
 def _distribution(given: dict[str, Any]) -> distributions.BaseDistribution:

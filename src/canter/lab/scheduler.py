@@ -16,8 +16,9 @@ from canter.distributed.cluster import join
 from canter.errors import InputError
 from canter.lab.cluster import ClusterPool
 from canter.lab.pool import InlinePool, Pool, ProcessPool, pack
+from canter.lab.preflight import try_out
 from canter.lab.run import Options
-from canter.lab.seed import count_indices, places, train_seed, try_out
+from canter.lab.seed import count_indices, places, train_seed
 from canter.lab.stored import Row
 from canter.request import Request
 from canter.training.interrupts import Interrupts

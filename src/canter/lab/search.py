@@ -12,10 +12,11 @@ from typing import Any
 from canter.errors import InputError, describe
 from canter.lab import judging, stored
 from canter.lab.loggers import TensorBoard
+from canter.lab.preflight import meets_its_pool
 from canter.lab.run import UNSEEN, Options, refuse_another
 from canter.lab.sampling import Sampler
 from canter.lab.scheduler import Job, Scheduler
-from canter.lab.seed import meets_its_pool, named
+from canter.lab.seed import named
 from canter.lab.stored import Candidate
 from canter.lab.trial import OpenTrial, Trial, state_of, summary_of
 from canter.request import Request

@@ -164,12 +164,8 @@ class OpenTrial:
         if spec.schedule_steps is None:
             spec = spec.replace(schedule_steps=old["schedule_steps"])
         changed = differences(old, to_values(spec))
-        allowed = [
-            *LIMITS,
-            *UNSEEN,
-            "jobs",
-            *(["seeds"] if len(self._seeds) > old["seeds"] else []),
-        ]
+        more_seeds = ["seeds"] if len(self._seeds) > old["seeds"] else []
+        allowed = [*LIMITS, *UNSEEN, "jobs", *more_seeds]
         advice = ": only its limits can change, and its seeds grow in number"
         refuse_another(self.folder, changed, allowed, advice)
         if set(changed) & set(LIMITS):

@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from canter.envs.channel import COMMANDS, SIGNAL_BYTES, Channel, pack_reply
 from canter.envs.inherit import inherit
-from canter.errors import EnvError, is_complete
+from canter.envs.process import end_own_group, on_signals, take_pipes
+from canter.errors import EnvError
 
 STOP = b""
 
@@ -24,19 +25,9 @@ def open_channel(reader: IO[bytes], writer: IO[bytes]) -> Channel:
     return Channel(reader, writer, [0] * SIGNAL_BYTES, COMMANDS, spin_seconds=0)
 
 
-def end_group(leader: int) -> None:
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            os.killpg(leader, signal.SIGKILL)
-
-
 def main(slot: int, size: int, cores: int) -> None:
-    channel = open_channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
-    # Whatever a run prints goes to standard error, and not into the pipe.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    _on_signals(lambda *_: None)
+    channel = open_channel(*take_pipes())
+    on_signals(lambda *_: None)
     if cores > 1 and sys.platform == "linux":
         # The run then sizes its own workers to its share.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[slot::size])
@@ -47,7 +38,7 @@ def main(slot: int, size: int, cores: int) -> None:
         reply = _call(*inbox.get())
         sys.stderr.flush()
         with contextlib.suppress(OSError):
-            channel.send(pack_reply(reply))
+            channel.send(pack_reply(*reply))
 
 
 def _listen(channel: Channel, inbox: queue.SimpleQueue[tuple[bytes, threading.Event]]) -> None:
@@ -61,8 +52,7 @@ def _listen(channel: Channel, inbox: queue.SimpleQueue[tuple[bytes, threading.Ev
             else:
                 stopped = threading.Event()
                 inbox.put((message, stopped))
-    end_group(os.getpid())
-    os._exit(1)
+    end_own_group()
 
 
 def _take_after(parent: bytes, jax_settings: dict[str, Any]) -> None:
@@ -75,38 +65,33 @@ def _take_after(parent: bytes, jax_settings: dict[str, Any]) -> None:
             config.update(name, jax_settings[name])
 
 
-def _call(message: bytes, stopped: threading.Event) -> tuple[Any, BaseException | None, bool]:
-    """Return the answer, or the error and whether its message is complete."""
+def _call(message: bytes, stopped: threading.Event) -> tuple[Any, BaseException | None]:
+    """Return the answer, or the error."""
     over = threading.Event()
     sys.unraisablehook = functools.partial(_interrupt_again, over)
     try:
         try:
-            _on_signals(signal.default_int_handler)
+            on_signals(signal.default_int_handler)
             if stopped.is_set():
                 raise KeyboardInterrupt
             folder, call = pickle.loads(message)
             os.chdir(folder)
-            return call(), None, False
+            return call(), None
         finally:
-            _on_signals(lambda *_: None)
+            on_signals(lambda *_: None)
             over.set()
     except SystemExit as error:
-        return None, EnvError(f"The run called sys.exit({error.code!r})."), True
+        return None, EnvError(f"The run called sys.exit({error.code!r}).")
     except BaseException as error:
-        return None, error, is_complete(error)
+        return None, error
 
 
 def _interrupt_again(over: threading.Event, unraisable: Any) -> None:
     """Python drops what a finaliser or a garbage collector's callback raises, a stop included."""
     if isinstance(unraisable.exc_value, KeyboardInterrupt):
-        threading.Timer(0.1, lambda: over.is_set() or _thread.interrupt_main()).start()
+        threading.Timer(0.1, lambda: None if over.is_set() else _thread.interrupt_main()).start()
     else:
         sys.__unraisablehook__(unraisable)
-
-
-def _on_signals(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)
 
 
 if __name__ == "__main__":

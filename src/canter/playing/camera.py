@@ -11,7 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
-from canter.envs.plan import attribute, layers
+from canter.envs.layers import attribute, layers
 from canter.envs.source import Source
 from canter.envs.spec import WrapperSpec
 from canter.errors import InputError

@@ -57,6 +57,8 @@ def _study(parameters: Mapping[str, Sequence[Any]]) -> Any:
     import optuna
     from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
+    from canter.lab.sampling import quietly
+
     ranks, spaces = {}, dict[str, BaseDistribution]()
     for key, values in parameters.items():
         levels = {value: rank for rank, value in enumerate(sorted(set(values)))}
@@ -64,10 +66,8 @@ def _study(parameters: Mapping[str, Sequence[Any]]) -> Any:
         unordered = CategoricalDistribution(range(len(levels)))
         ordered = IntDistribution(0, len(levels) - 1)
         spaces[key] = unordered if isinstance(values[0], str) else ordered
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study()
-    optuna.logging.set_verbosity(verbosity)
+    with quietly():
+        study = optuna.create_study()
     for row in zip(*ranks.values(), strict=True):
         chosen = dict(zip(ranks, row, strict=True))
         study.add_trial(optuna.trial.create_trial(params=chosen, distributions=spaces, value=0))

@@ -1,6 +1,7 @@
 """The results, the comparisons and the settings."""
 
 import collections
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,6 +19,10 @@ _MEASURES = {
     "stability": "1 if the return never fell between evaluations",
     "consistency": "1 if every seed followed the same curve",
 }
+_SECRET_KEY = re.compile(
+    r"passw(or)?d|secret|credential|api.?key|access.?key|(token|auth)(\.|$)", re.I
+)
+_LOGIN = re.compile(r"://[^/\s]*@")
 _WINNER = "The search's winner, trained again on new seeds."
 _PROVISIONAL = "The best candidate so far. It was picked for this score, so new seeds may do worse."
 
@@ -67,7 +72,10 @@ def settings(entries: Sequence[Entry]) -> Element | None:
     ]
     if not keys:
         return None
-    grid = [[setting(x[key]) if key in x else cell(None) for key in keys] for x in specs]
+    grid = [
+        [setting(_shareable(key, x[key])) if key in x else cell(None) for key in keys]
+        for x in specs
+    ]
     # The longer side runs down the page.
     if len(keys) > len(entries):
         across = zip(keys, *grid, strict=True)
@@ -192,6 +200,17 @@ def _chance(row: Entry, column: Entry) -> Cell:
     chance = probability_of_beating(row.trial.merits, column.trial.merits)
     tint = f"--tint: var(--{'good' if chance > 0.5 else 'bad'}); --share: {abs(chance - 0.5):.0%}"
     return Cell([tag("span.chance", f"{chance:.0%}", style=tint)], chance)
+
+
+def _shareable(key: str, value: Any) -> Any:
+    """A page is passed around, so it leaves out what a simulator or a service was let in with."""
+    if _SECRET_KEY.search(key):
+        return "(hidden)"
+    if isinstance(value, dict):
+        return {name: _shareable(str(name), part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_shareable("", part) for part in value]
+    return _LOGIN.sub("://(hidden)@", value) if isinstance(value, str) else value
 
 
 def _flatten(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -63,7 +63,7 @@ class ActionCodec:
                 value = action.choices[..., choice : choice + leaf.size] + found[1].astype(np.int32)
                 choice += leaf.size
             else:
-                value = _scale(xp, leaf, action.parameters[..., parameter : parameter + leaf.size])
+                value = scale(xp, leaf, action.parameters[..., parameter : parameter + leaf.size])
                 parameter += leaf.size
             values.append(value.reshape(batch + leaf.shape))
         return assemble(self.space, values)
@@ -138,7 +138,8 @@ def _unscale(leaf: Leaf, value: np.ndarray) -> np.ndarray:
     return (inside - centre) / np.where(radius > 0, radius, 1)
 
 
-def _scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
+def scale(xp: ModuleType, leaf: Leaf, unit: Array) -> Array:
+    """Return the values of a `Box` that `unit[..., leaf.size]`, from -1 to 1, stands for."""
     low, high, centre, radius = _ranges(leaf.space)
     value = np.float32(centre) + np.float32(radius) * unit
     if leaf.space.dtype.kind != "f":

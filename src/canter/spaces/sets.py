@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from canter.spaces.leaves import Leaf
+from canter.spaces.trees import Path
+
 ITEMS = "items"
 """The key of the items, on a new first axis. An absent one is zeros, or the first category."""
 PRESENT = "present"
@@ -17,6 +20,15 @@ def is_set(space: Space) -> bool:
         and space.spaces.keys() == {ITEMS, PRESENT}
         and isinstance(space[PRESENT], spaces.MultiBinary)
     )
+
+
+def sets_in(space: Space, path: Path = ()) -> list[Leaf]:
+    """Return each set of `space`, and where it is."""
+    if is_set(space):
+        return [Leaf(path, space)]
+    parts: Any = enumerate(space) if isinstance(space, spaces.Tuple) else ()
+    parts = space.items() if isinstance(space, spaces.Dict) else parts
+    return [found for key, part in parts for found in sets_in(part, (*path, key))]
 
 
 def set_space(item: Space, size: int) -> spaces.Dict:

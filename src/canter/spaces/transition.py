@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from canter.spaces.trees import Array, Tree
 
+MASK_KEY = "action_mask"
+"""Where an observation or an `info` holds the mask of legal actions."""
+
 
 class View(NamedTuple):
     """What an agent has in front of it at one moment."""

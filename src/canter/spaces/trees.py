@@ -36,6 +36,16 @@ def tree_leaves(tree: Tree) -> Iterator[Array]:
         yield tree
 
 
+def tree_where(xp: Any, flag: Array, yes: Tree, no: Tree) -> Tree:
+    """Choose between two trees by a flag on the leading axes of `no`."""
+    flag = xp.asarray(flag)
+
+    def choose(a: Array, b: Array) -> Array:
+        return xp.where(flag.reshape(flag.shape + (1,) * (b.ndim - flag.ndim)), a, b)
+
+    return tree_map(choose, yes, no)
+
+
 def at(tree: Tree, path: Path) -> Tree:
     """Return the part of `tree` that `path` leads to."""
     for key in path:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space
 
 from canter.spaces.transition import Transition, View
-from canter.spaces.trees import Array, Tree, tree_leaves, tree_map
+from canter.spaces.trees import Array, Tree, tree_leaves, tree_map, tree_where
 from canter.transforms.per_array import refusal
 from canter.transforms.transform import Context, Transform, snake_name
 
@@ -97,7 +97,7 @@ class Chain:
             if link.memory is None:
                 obs = link.transform.observe(context, view.obs)
             else:
-                before = _where(xp, first, link.memory, memory[link.key])
+                before = tree_where(xp, first, link.memory, memory[link.key])
                 memory[link.key], obs = link.transform.remember(context, before, view.obs)
             view = link.show(context, view, obs)
         return memory, view
@@ -164,7 +164,7 @@ class Chain:
             if link.memory is None:
                 seen = tuple(transform.observe(context, view.obs) for view in views)
             else:
-                memory[link.key], seen = _recall(link, context, memory[link.key], rollout, scan)
+                memory[link.key], seen = _remembered(link, context, memory[link.key], rollout, scan)
             view, next_view = (link.show(context, *pair) for pair in zip(views, seen, strict=True))
             reward = transform.reward(context, rollout.reward)
             rollout = rollout._replace(view=view, next_view=next_view, reward=reward)
@@ -178,34 +178,24 @@ def _tallies(
 
     def step(tally: Tree, row: Tree) -> tuple[Tree, Tree]:
         reward, first, acted = row
-        before = _where(context.xp, first, link.tally, tally)
-        after = _where(context.xp, acted, link.transform.tally(context, before, reward), before)
+        before = tree_where(context.xp, first, link.tally, tally)
+        after = tree_where(context.xp, acted, link.transform.tally(context, before, reward), before)
         return after, after
 
     return scan(step, tally, (rollout.reward, rollout.first, rollout.acted))
 
 
-def _recall(
+def _remembered(
     link: _Link, context: Context, memory: Tree, rollout: Transition, scan: Scan
 ) -> tuple[Tree, Tree]:
     """Return the last memory, and what is seen of each step's observation and of its next."""
 
     def step(memory: Tree, row: Tree) -> tuple[Tree, Tree]:
         obs, next_obs, first, acted = row
-        before = _where(context.xp, first, link.memory, memory)
+        before = tree_where(context.xp, first, link.memory, memory)
         after, obs = link.transform.remember(context, before, obs)
         _, next_obs = link.transform.remember(context, after, next_obs)
-        return _where(context.xp, acted, after, before), (obs, next_obs)
+        return tree_where(context.xp, acted, after, before), (obs, next_obs)
 
     rows = rollout.view.obs, rollout.next_view.obs, rollout.first, rollout.acted
     return scan(step, memory, rows)
-
-
-def _where(xp: Any, flag: Array, yes: Tree, no: Tree) -> Tree:
-    """Choose between trees by a flag on the leading axes of `no`."""
-    flag = xp.asarray(flag)
-
-    def choose(a: Array, b: Array) -> Array:
-        return xp.where(flag.reshape(flag.shape + (1,) * (b.ndim - flag.ndim)), a, b)
-
-    return tree_map(choose, yes, no)

@@ -9,10 +9,9 @@ from pydantic import BeforeValidator, Field
 
 from canter.errors import InputError, nearest
 from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
+from canter.spaces.transition import MASK_KEY
 from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.transform import Context, Transform, snake_name
-
-MASK_KEY = "action_mask"
 
 
 def _as_keys(value: Any) -> Any:

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from canter.errors import nearest
 from canter.spaces.leaves import Leaf, assemble, categories, leaves
+from canter.spaces.transition import MASK_KEY
 from canter.spaces.trees import Array, Tree, at
 from canter.transforms.per_array import (
-    MASK_KEY,
     Keys,
     bounds,
     box,

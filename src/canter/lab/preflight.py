@@ -1,0 +1,81 @@
+"""Trying an environment out before any seed trains in it, and a random policy's return there."""
+
+import statistics
+import time
+
+import numpy as np
+
+from canter.envs.build import build_envs
+from canter.envs.contract import Envs
+from canter.envs.wave import Wave
+from canter.lab.seed import places
+from canter.request import Request
+from canter.seeds import Stream, spawn
+from canter.spaces.group import is_solo
+from canter.training.games import is_zero_sum
+from canter.training.opponents import RandomOpponent
+from canter.training.place import Place
+from canter.training.spec import Spec
+
+_RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_SECONDS = 100, 10_000, 10.0
+
+
+def try_out(request: Request, play: bool) -> float | None:
+    """Refuse an environment that can't be trained on, and `play` for a random policy's return."""
+    spec, seed = request.spec, spawn(request.spec.seed, Stream.RANDOM_POLICY)
+    home, away = places(request)
+    if not home.task:
+        _open_one(home, spec, seed).close()
+    if not (play and away.spec.replay_actions):
+        return None
+    with _open_one(away, spec, seed) as envs:
+        # Against an opponent a return is one side's, which random play on all sides doesn't give.
+        if _is_game(away, envs, seed):
+            return None
+        envs.reset(seed)
+        returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
+    return statistics.fmean(returns) if returns else None
+
+
+def meets_its_pool(request: Request) -> bool:
+    """Say whether a run is evaluated against its past selves. It refuses what `try_out` does."""
+    (home, away), seed = places(request), spawn(request.spec.seed, Stream.RANDOM_POLICY)
+    if home.task:
+        return False
+    with _open_one(home, request.spec, seed) as envs:
+        if away.spec.opponent is not None:
+            return away.spec.opponent == "pool"
+        may_tell = home.spec.replay_actions or home.spec.opponent_agents is not None
+        return may_tell and _is_game(home, envs, seed)
+
+
+def _open_one(place: Place, spec: Spec, seed: np.random.SeedSequence) -> Envs:
+    # Left to choose its workers, a batch checks that its copies would share no state. The seeds
+    # won't, if they are told to have none.
+    workers = 0 if spec.workers == 0 else None
+    one = place.spec.replace(num_envs=None)
+    return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
+
+
+def _is_game(place: Place, envs: Envs, seed: np.random.SeedSequence) -> bool:
+    if place.spec.opponent is not None or is_solo(envs.groups):
+        return place.spec.has_opponent
+    return place.spec.opponent_agents is not None or is_zero_sum(envs, seed)
+
+
+def _play_at_random(envs: Envs, seed: np.random.SeedSequence, cap: int) -> list[float]:
+    rng, deadline = np.random.default_rng(seed), time.perf_counter() + _RANDOM_SECONDS
+    returns, steps = list[float](), 0
+    while len(returns) < _RANDOM_EPISODES and steps < _RANDOM_STEPS:
+        wave, episodes = Wave(envs, envs.num_envs), []
+        for _ in range(cap):
+            steps += int(wave.active.sum())
+            episodes += wave.step(RandomOpponent().act(envs, {}, rng))
+            if not wave.active.any():
+                break
+            if time.perf_counter() > deadline:
+                return returns
+        episodes += wave.unfinished()
+        returns += [episode.total_reward for episode in episodes if not episode.restarted]
+        envs.reset()
+    return returns
