@@ -6,9 +6,9 @@ import statistics
 
 import gymnasium
 import pytest
+from canter.check import check
 
 import canter
-from canter.check import check
 from canter.envs.naming import load_name
 from tests.conftest import ROOT
 from tests.training import runs

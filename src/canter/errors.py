@@ -43,9 +43,7 @@ def describe(error: BaseException) -> str:
 def require_extra(module: str, extra: str, what: str = "This") -> None:
     """Say that `what` needs an extra, and how to install that, unless its `module` is there."""
     if not importlib.util.find_spec(module):
-        raise InputError(
-            f'{what} needs the {extra} extra. In Canter\'s folder, run: pip install ".[{extra}]"'
-        )
+        raise InputError(f"{what} needs the {extra} extra. Run: {install_command(extra)}")
 
 
 def install_command(extra: str) -> str:

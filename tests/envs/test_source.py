@@ -93,7 +93,7 @@ def test_wrong_input_names_its_cause(env, settings, message):
 )
 def test_a_missing_extra_gives_its_command(monkeypatch, name, extra):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(InputError, match=rf"pip install .*\[{extra}\]"):
         resolve(name, EnvSpec())
 
 

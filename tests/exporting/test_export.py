@@ -194,5 +194,5 @@ def test_bad_input_is_refused_with_its_cause(sampling, monkeypatch):
         with pytest.raises(canter.InputError, match=cause):
             canter.export(run, path)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(canter.InputError, match=r'pip install "\.\[onnx\]"'):
+    with pytest.raises(canter.InputError, match=r"pip install .*\[onnx\]"):
         canter.export(sampling, "policy.onnx")

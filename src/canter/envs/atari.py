@@ -29,7 +29,7 @@ def preprocessing(source: Source, spec: "EnvSpec") -> dict[str, Any] | None:
             "or wrapper. Leave that out and set `env: {atari: {frame_skip: 4}}`, or do your own "
             "preprocessing with `env: {atari: false}`."
         )
-    require_extra("cv2", "atari")
+    require_extra("cv2", "atari", "Atari's preprocessing")
     return (AtariSpec() if chosen is True else chosen).model_dump()
 
 

@@ -130,11 +130,11 @@ def _from_text(text: str, spec: "EnvSpec") -> Source:
 
 def _from_id(text: str, spec: "EnvSpec") -> Source:
     if text not in gymnasium.registry and _ATARI_ID.match(text):
-        _import_extra("ale_py", "atari")
+        _import_extra(text, "ale_py", "atari")
     if found := _gymnasium_entry(text):
         for prefix, (module, extra) in _GYMNASIUM_EXTRAS.items():
             if str(found.entry_point).startswith(prefix):
-                _import_extra(module, extra)
+                _import_extra(text, module, extra)
         # Canter does the checks of these two wrappers itself, at less cost.
         found = dataclasses.replace(found, disable_env_checker=True, order_enforce=False)
         if str(found.entry_point).startswith("__main__:"):  # A worker has another `__main__`.
@@ -146,7 +146,7 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
         return Source(found.id, factories=(factory,), atari_screen=screen)
 
     if _PETTINGZOO_ID.match(text):
-        _import_extra("pettingzoo", "pettingzoo")
+        _import_extra(text, "pettingzoo", "pettingzoo")
     for module in ("ale_py", "pettingzoo", "mpe2"):
         if importlib.util.find_spec(module):
             importlib.import_module(module)
@@ -163,8 +163,8 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
                 factory = functools.partial(_make_pettingzoo, kind, registry[name])
                 return Source(name, factories=(factory,))
             known += registry
-    if text.startswith("mpe/") and not importlib.util.find_spec("mpe2"):
-        raise InputError(f"{text} needs the package mpe2: pip install mpe2")
+    if text.startswith("mpe/"):
+        require_extra("mpe2", "pettingzoo", text)
     raise InputError(
         f"There is no environment {text!r}.{nearest(text, known)} For one of your own, write "
         "'file.py:Name', or 'package:Name-v0' if importing the package registers it."
@@ -184,9 +184,9 @@ def _gymnasium_entry(text: str) -> Any:
     return gymnasium.registry.get(get_env_id(space, name, version))
 
 
-def _import_extra(module: str, extra: str) -> None:
+def _import_extra(text: str, module: str, extra: str) -> None:
     """Importing it registers its ids."""
-    require_extra(module, extra)
+    require_extra(module, extra, text)
     importlib.import_module(module)
 
 

@@ -35,11 +35,11 @@ class WrapperSpec(Settings):
 class AtariSpec(Settings):
     """Atari's preprocessing, which gives one grey frame a step and ends at game over."""
 
-    frame_skip: int = Field(4, ge=1)
+    frame_skip: int = Field(4, ge=1, le=1_000)
     """How many frames each action lasts; the brighter of the last two is seen at each pixel."""
     size: int = Field(84, ge=1, le=1024)
     """The height and the width of a frame."""
-    noops: int = Field(30, ge=0)
+    noops: int = Field(30, ge=0, le=10_000)
     """A game starts with a random number of idle frames, up to this."""
     fire: bool = True
     """Press FIRE as a game starts and after each lost life, so that no policy waits for ever."""
@@ -66,7 +66,7 @@ class EnvSpec(Settings):
     """Atari's preprocessing: `false`, `true` or its settings; by default, on for ale-py's ids."""
     wrappers: tuple[WrapperSpec, ...] = ()
     """Wrappers for each copy, innermost first."""
-    frame_skip: int = Field(1, ge=1)
+    frame_skip: int = Field(1, ge=1, le=1_000_000)
     """How many times each action is repeated, with the rewards summed."""
     time_limit: int | None = Field(None, ge=1)
     """Truncate episodes after this many steps, in place of a Gymnasium id's own limit."""

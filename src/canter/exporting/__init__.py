@@ -14,7 +14,7 @@ from canter.envs.build import build_envs
 from canter.errors import InputError, require_extra
 from canter.request import Request
 from canter.seeds import Stream, spawn
-from canter.training.checkpoint import write_whole
+from canter.training.files import write_whole
 from canter.training.folder import RunFolder
 from canter.training.place import evaluation_place, require_same_spaces
 from canter.training.policy_file import read_policy

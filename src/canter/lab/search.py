@@ -21,14 +21,15 @@ from canter.lab.stored import Candidate
 from canter.lab.trial import OpenTrial, Trial, state_of, summary_of
 from canter.request import Request
 from canter.text import duration, number
-from canter.training.checkpoint import FORMAT, write_whole
-from canter.training.folder import RunFolder, numbered, write_json
+from canter.training.files import FORMAT, write_json, write_whole
+from canter.training.folder import RunFolder, numbered
 from canter.training.search_spec import SearchSpec
+from canter.training.spec import Spec
 from canter.training.spec_file import (
     Values,
     differences,
     is_stand_in,
-    read_spec,
+    read_stored_spec,
     to_values,
     to_yaml,
     walk,
@@ -77,19 +78,19 @@ def run_search(request: Request, folder: RunFolder | None, options: Options) -> 
     assert spec.search is not None
     sampler = Sampler(spec.search, spec.seed, spec.evaluation.minimize)
     values = _starting_values(request)
-    folder = folder or next(x for x in numbered(request.title("search")) if _suits(x, values))
+    folder = folder or next(x for x in numbered(request.title("search")) if _suits(x, values, spec))
     most = max(sampler.budget * (spec.seeds or _SEEDS), spec.search.final_seeds)
-    _require_own(folder, values)
+    _require_own(folder, values, spec)
     with contextlib.ExitStack() as stack:
         scheduler = stack.enter_context(Scheduler.open(example, most, options))
         if scheduler.ask(functools.partial(meets_its_pool, example)):
             request = judging.against_random(request)
             scheduler.display.say("This is self-play, so a random player judges the candidates.")
         stack.enter_context(folder.locked())
-        _require_own(folder, values)
+        _require_own(folder, values, spec)
         scheduler.display.say(
-            f"Searching {', '.join(spec.search.space)} with {spec.seeds or _SEEDS} seeds for each "
-            f"candidate, {scheduler.pool.size} runs at a time, in {folder.given}"
+            f"Searching {', '.join(spec.search.space)} (seeds for each candidate: "
+            f"{spec.seeds or _SEEDS}, runs at a time: {scheduler.pool.size}), in {folder.given}"
         )
         return _Searcher(request, values, folder, sampler, scheduler).run()
 
@@ -128,20 +129,24 @@ def _starting_values(request: Request) -> Values:
     return values
 
 
-def _suits(folder: RunFolder, values: Values) -> bool:
+def _suits(folder: RunFolder, values: Values, spec: Spec) -> bool:
     """Say whether a search with no `out` may take `folder`: it is free, or surely that search."""
     if folder.holds() != "search" or folder.result.exists():
         return not folder.is_occupied()
     # Two lambdas have the same stand-in.
     unnamed = any(is_stand_in(value) for _, value in walk(values))
-    return not unnamed and set(differences(read_spec(folder.spec), values)) <= set(_CHANGEABLE)
+    return not unnamed and set(_changes(folder, values, spec)) <= set(_CHANGEABLE)
 
 
-def _require_own(folder: RunFolder, values: Values) -> None:
+def _require_own(folder: RunFolder, values: Values, spec: Spec) -> None:
     if folder.holds() == "search":
-        refuse_another(folder, differences(read_spec(folder.spec), values), _CHANGEABLE)
+        refuse_another(folder, _changes(folder, values, spec), _CHANGEABLE)
     else:
         folder.require_free("search")
+
+
+def _changes(folder: RunFolder, values: Values, spec: Spec) -> list[str]:
+    return differences(read_stored_spec(folder.spec), values, like=spec)
 
 
 class _Searcher:
@@ -170,7 +175,7 @@ class _Searcher:
         for candidate in self._left:
             candidate.state, candidate.error = "unfinished", None
         if done := len(self._candidates) - len(self._left):
-            self._say(f"Continuing, with {done} candidates done.")
+            self._say(f"Continuing. Candidates done: {done}.")
         write_whole(folder.spec, to_yaml(values))
         self._save()
 
@@ -295,7 +300,7 @@ class _Searcher:
 
     def _show(self) -> None:
         done, best = sum(one.state != "unfinished" for one in self._candidates), self._best()
-        text = f"{done} candidates done in {duration(self._seconds())}"
+        text = f"candidates done: {done}, in {duration(self._seconds())}"
         text += f", best so far {number(best.score)}" if best else ""
         self._scheduler.display.status(text, min(1, self._spent(done)))
 

@@ -15,10 +15,10 @@ from canter.lab.seed import named
 from canter.lab.statistics import Measures
 from canter.request import Request
 from canter.text import number
-from canter.training.checkpoint import FORMAT, write_whole
-from canter.training.folder import RunFolder, write_json
+from canter.training.files import FORMAT, write_json, write_whole
+from canter.training.folder import RunFolder
 from canter.training.progress import Say
-from canter.training.spec_file import differences, read_spec, to_values, to_yaml
+from canter.training.spec_file import Values, differences, read_stored_spec, to_values, to_yaml
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class OpenTrial:
         first, count = request.spec.seed, request.spec.seeds or 1
         self._seeds = range(first, first + count)
         self.errors: dict[int, Exception] = {}
+        self._chosen: Values = {}
         if folder.holds() == "trial":
             random_return = stored.read_notes(self._notes_file)["random_return"]
             self._take_up()
@@ -160,16 +161,22 @@ class OpenTrial:
 
     def _take_up(self) -> None:
         """Refuse another trial's folder, and reopen the finished seeds if a limit has changed."""
-        old, spec = read_spec(self.folder.spec), self.request.spec
+        old, spec = read_stored_spec(self.folder.spec), self.request.spec
         if spec.schedule_steps is None:
             spec = spec.replace(schedule_steps=old["schedule_steps"])
-        changed = differences(old, to_values(spec))
+        changed = differences(old, to_values(spec), like=spec)
         more_seeds = ["seeds"] if len(self._seeds) > old["seeds"] else []
         allowed = [*LIMITS, *UNSEEN, "jobs", *more_seeds]
         advice = ": only its limits can change, and its seeds grow in number"
         refuse_another(self.folder, changed, allowed, advice)
+        begun = list(filter(RunFolder.holds_run, map(self._folder_of, self._seeds)))
+        if begun:
+            # Every seed has the defaults that the first had, even under a later release.
+            budget = () if spec.seconds or "steps" in changed else ("steps",)
+            kept = "env", "algorithm", "evaluation", "schedule_steps", *budget
+            self._chosen = {key: x for key, x in begun[0].read_spec().items() if key in kept}
         if set(changed) & set(LIMITS):
-            for run in filter(RunFolder.holds_run, map(self._folder_of, self._seeds)):
+            for run in begun:
                 # Seeds that begin later must follow the same schedules.
                 spec = spec.replace(schedule_steps=run.read_spec()["schedule_steps"])
                 run.result.unlink(missing_ok=True)
@@ -186,7 +193,8 @@ class OpenTrial:
             self._say(f"Seed {seed}: {found.metric} {number(found.score)}")
 
     def _asked(self, seed: int) -> Request:
-        return self.request.replace(seed=seed, seeds=None, jobs=None)
+        spec = self.request.spec.filled(self._chosen).replace(seed=seed, seeds=None, jobs=None)
+        return dataclasses.replace(self.request, spec=spec)
 
     def _folder_of(self, seed: int) -> RunFolder:
         return self.folder.inside(stored.seed_folder(self.folder.path, seed).name)

@@ -13,7 +13,7 @@ from canter.reporting import charts, tables
 from canter.reporting.entries import Entry, read_entries
 from canter.reporting.markup import tag
 from canter.reporting.search import search_section
-from canter.training.checkpoint import write_whole
+from canter.training.files import write_whole
 
 # The browser itself then refuses any request.
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"

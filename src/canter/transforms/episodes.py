@@ -9,7 +9,16 @@ from pydantic import Field
 from canter.spaces.leaves import Leaf, categories
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree, at
-from canter.transforms.per_array import PerArray, bounds, box, convert, is_data, refusal, replace
+from canter.transforms.per_array import (
+    PerArray,
+    bounds,
+    box,
+    convert,
+    is_data,
+    refusal,
+    replace,
+    require_size,
+)
 from canter.transforms.transform import Context, Transform
 
 
@@ -32,6 +41,7 @@ class FrameStack(PerArray):
 
     def array_space(self, leaf: Leaf) -> Space:
         shape, dtype = (self.frames, *leaf.shape), _narrow(leaf)
+        require_size(self, shape)
         if isinstance(leaf.space, spaces.MultiBinary):
             return spaces.MultiBinary(shape)
         low, high = (np.broadcast_to(bound, shape) for bound in bounds(leaf))

@@ -8,7 +8,15 @@ from pydantic import Field
 
 from canter.spaces.leaves import Leaf
 from canter.spaces.trees import Array
-from canter.transforms.per_array import PerArray, box, convert, is_byte_image, is_quantity, refusal
+from canter.transforms.per_array import (
+    PerArray,
+    box,
+    convert,
+    is_byte_image,
+    is_quantity,
+    refusal,
+    require_size,
+)
 from canter.transforms.transform import Context
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths
@@ -76,6 +84,7 @@ class Resize(PerImage):
             raise refusal(self, f"{leaf.name('obs')} has too many pixels. Use cast or crop first.")
         shape, axis = list(leaf.shape), self.height_axis(leaf)
         shape[axis], shape[axis + 1] = self.height, self.width
+        require_size(self, shape)
         dtype = np.uint8 if _bytes(leaf) else np.float32
         ends = leaf.space.low.min(), leaf.space.high.max()
         return box(*(np.full(shape, convert(np, end, dtype)) for end in ends))

@@ -1,6 +1,7 @@
 """Choosing the arrays of an observation or action, and changing each on its own."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from canter.spaces.leaves import ArraySpace, Leaf, assemble, categories, leaves
 from canter.spaces.transition import MASK_KEY
 from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.transform import Context, Transform, snake_name
+
+_MOST_VALUES = 2**24
 
 
 def _as_keys(value: Any) -> Any:
@@ -45,6 +48,14 @@ def under(space: Space, keys: tuple[str, ...], who: Transform) -> list[Leaf]:
 def refusal(who: Transform, reason: str) -> InputError:
     """Return the error of a transform that can't work on its space."""
     return InputError(f"Transform {snake_name(type(who))}: {reason}")
+
+
+def require_size(who: Transform, shape: Sequence[int]) -> None:
+    """Refuse an array too large to train on, before its bounds are made."""
+    if math.prod(shape) > _MOST_VALUES:
+        raise refusal(
+            who, f"the shape {tuple(shape)} is past the limit of {_MOST_VALUES:,} values."
+        )
 
 
 def map_space(space: Space, function: Callable[[Leaf], Space | None], path: Path = ()) -> Any:
