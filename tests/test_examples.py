@@ -6,7 +6,6 @@ import statistics
 
 import gymnasium
 import pytest
-from canter.check import check
 
 import canter
 from canter.envs.naming import load_name
@@ -37,7 +36,7 @@ def scripted_return(env, rule, episodes=100):
 
 @pytest.mark.parametrize("spec", SPECS, ids=lambda path: path.stem)
 def test_a_problem_is_sound_and_a_short_run_gets_over_halfway_to_its_rule(spec):
-    found = check(spec)
+    found = canter.check(spec)
     assert (found.problems, found.notes) == ([], [])
     run = canter.train(spec, steps=30_000, workers=0, evaluation={"episodes": 32}, progress=False)
     rule = load_name(f"{spec.with_suffix('.py')}:scripted")
