@@ -81,8 +81,10 @@ def test_a_run_from_a_release_that_lacked_some_settings_is_the_same_run():
     assert contents("run") == before
 
 
-def test_a_lost_best_checkpoint_is_made_again_from_the_last():
+def test_a_finished_run_mends_a_lost_best_and_follows_a_limit_raised_in_its_file():
     train(small(steps=32))
     Path("run/checkpoints/best.safetensors").unlink()
     assert resume().result.best_env_steps == 32
     assert Path("run/checkpoints/best.safetensors").is_file()
+    Path("run/spec.yaml").write_bytes(to_yaml(read_spec(Path("run/spec.yaml")) | {"steps": 64}))
+    assert resume().result.env_steps == 64

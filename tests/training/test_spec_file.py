@@ -50,6 +50,8 @@ def test_what_is_written_reads_back_in_its_order():
         ("env: a\nsteps: [1", "(?s)isn't valid YAML or JSON.*line 2"),
         ("steps: 1\nsteps: 2", 'duplicate key "steps"'),
         ("env: !!python/name:os.getcwd", "isn't valid YAML or JSON"),
+        ("env:\xa0a\nsteps: 1", "It has a no-break space"),
+        ('{\n  // Mine.\n  "env": "a"\n}', "A comment starts with #"),
         (b"env: caf\xe9", "Save it as UTF-8"),
         ("env: a\nlater: 1\nformat: 2", "has format 2, .* Upgrade Canter"),
         ("env: " + "[" * 40 + "]" * 40, "past the limits"),

@@ -1,6 +1,7 @@
 """One run, started or continued in this process."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -132,8 +133,7 @@ def _run(
             refuse_another(folder, changed, changeable, advice)
         _refuse_fixed(setup.spec, changed)
         result = folder.read_result()
-        finished = result and result.stopped_by != "interrupt" and not changed
-        if result and finished and folder.checkpoint("best").exists():
+        if result and not changed and _is_finished(folder, setup.spec, result):
             return Run(folder, setup.spec, result)
         interrupts.listen()
         # A live display would get in the way of a debugger's prompt.
@@ -148,6 +148,16 @@ def _run(
         if options.debug:
             stack.enter_context(_debugging())
         return Run(folder, setup.spec, loop.run())
+
+
+def _is_finished(folder: RunFolder, spec: Spec, result: Result) -> bool:
+    """The counts are looked at too, since a limit may have been raised in `spec.yaml` itself."""
+    met = {
+        "steps": result.env_steps >= (spec.steps or math.inf),
+        "time": result.seconds >= (spec.seconds or math.inf),
+        "stop_at": spec.stop_at is not None,
+    }
+    return met.get(result.stopped_by, False) and folder.checkpoint("best").exists()
 
 
 def _changes(stored: Values, asked: Spec, resolved: Spec) -> list[str]:

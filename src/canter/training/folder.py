@@ -121,7 +121,7 @@ class RunFolder:
     def read_result(self) -> Result | None:
         """Return the result, if the run has a readable one. It can always be measured again."""
         with contextlib.suppress(InputError):
-            return Result.from_json(read_json(self.result, Result))
+            return Result.from_json(read_json(self.result, Result)) if self.spec.exists() else None
         return None
 
     @contextlib.contextmanager

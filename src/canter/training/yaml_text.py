@@ -1,6 +1,7 @@
 """YAML 1.2, of which JSON is a part, within limits that keep a small text from costing much."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,11 @@ OWN_ARGUMENTS = frozenset({"kwargs", "reset_options"})
 # Text in YAML 1.2, though YAML 1.1 or Python reads each as a value. The text "no" is true.
 _LOOKALIKES = {"none": "null", "nan": ".nan", "infinity": ".inf", "-infinity": "-.inf"}
 _LOOKALIKES |= {"yes": "true", "on": "true", "no": "false", "off": "false"}
+# What pasting leaves, and the parser's own message doesn't name.
+_SLIPS = {
+    "\xa0".encode(): "It has a no-break space, which doesn't count as a space.",
+    rb"(?m)^[ \t]*//": "A comment starts with #, not //.",
+}
 
 
 def parse_yaml(text: str | bytes, origin: str, keys: Sequence[str] = ()) -> Any:
@@ -37,7 +43,9 @@ def parse_yaml(text: str | bytes, origin: str, keys: Sequence[str] = ()) -> Any:
         problem = f"it isn't text, at position {error.position}. Save it as UTF-8."
         raise InputError(f"{origin} isn't valid YAML or JSON: {problem}") from None
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
-        raise InputError(f"{origin} isn't valid YAML or JSON: {error!s:.1000}") from None
+        hints = (f"\n{hint}" for slip, hint in _SLIPS.items() if re.search(slip, stream.getvalue()))
+        problem = f"{error!s:.1000}{''.join(hints)}"
+        raise InputError(f"{origin} isn't valid YAML or JSON: {problem}") from None
     if _is_too_large(values):
         raise _past_limits(origin)
     return values
