@@ -75,7 +75,7 @@ def test_a_run_from_a_release_that_lacked_some_settings_is_the_same_run():
     del values["algorithm"]["network"]["memory_size"], values["algorithm"]["network"]["activation"]
     Path("run/spec.yaml").write_bytes(to_yaml(values))
     before = contents("run")
-    assert train(small(steps=32), resume=True).result == resume().result == result
+    assert train(small(steps=32), resume=True).result == resume(workers=None).result == result
     with pytest.raises(canter.InputError, match=r"can't change algorithm\.network\.activation"):
         resume(algorithm={"network": {"activation": "silu"}})
     assert contents("run") == before

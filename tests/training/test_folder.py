@@ -148,3 +148,8 @@ def test_an_environment_that_changes_the_working_folder_does_not_move_the_run(
 def test_metrics_that_are_not_finite_are_written_as_null():
     RunFolder(".").log({"a": math.nan, "b": -math.inf, "c": 1})
     assert Path("metrics.jsonl").read_text() == '{"a": null, "b": null, "c": 1}\n'
+
+
+def test_what_is_no_path_is_refused_as_a_run():
+    with pytest.raises(canter.InputError, match="Give a run, or the path of a folder, not None"):
+        RunFolder(None)

@@ -6,7 +6,8 @@ import pytest
 import canter
 from canter.request import Request
 from canter.training.spec import Spec
-from canter.training.spec_file import parse_yaml, read_spec, to_values, walk
+from canter.training.spec_file import read_spec, to_values
+from canter.training.yaml_text import parse_yaml, walk
 from tests.training.runs import assert_same_run, resume, simulator, small, train
 
 

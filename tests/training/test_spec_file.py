@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from canter.envs.spec import EnvSpec
@@ -93,6 +94,15 @@ def test_a_setting_that_an_earlier_release_lacked_counts_as_its_default():
     assert changes(algorithm={"network": {"memory": "gru"}}) == ["algorithm.network.memory"]
     # Left out, evaluation's would follow the run's own.
     assert changes(evaluation={"env": {"frame_skip": 1}}) == ["evaluation.env.frame_skip"]
+
+
+@pytest.mark.parametrize("make", [np.array, tuple, np.float32], ids=lambda make: make.__name__)
+def test_data_that_a_spec_cannot_hold_still_tells_two_runs_apart(make):
+    def values(*data):
+        return to_values(Request.of({"env": "A"}, {"kwargs": {"prices": make(data)}}).spec)
+
+    assert differences(values(1, 2), values(1, 2)) == []
+    assert differences(values(1, 2), values(1, 3)) == ["env.kwargs.prices"]
 
 
 def test_a_file_is_found_beside_the_spec_that_names_it():

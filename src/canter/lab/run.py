@@ -133,7 +133,7 @@ def _run(
             refuse_another(folder, changed, changeable, advice)
         _refuse_fixed(setup.spec, changed)
         result = folder.read_result()
-        if result and not changed and _is_finished(folder, setup.spec, result):
+        if result and set(changed) <= set(UNSEEN) and _is_finished(folder, setup.spec, result):
             return Run(folder, setup.spec, result)
         interrupts.listen()
         # A live display would get in the way of a debugger's prompt.

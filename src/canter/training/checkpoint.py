@@ -13,9 +13,7 @@ import safetensors
 from canter.envs.contract import Snapshot
 from canter.errors import InputError
 from canter.spaces.trees import Tree
-from canter.training.files import FORMAT as FORMAT
-from canter.training.files import require_format
-from canter.training.files import write_whole as write_whole
+from canter.training.files import FORMAT, require_format, write_whole
 
 _MOST_HEADER_BYTES = 100_000_000
 """The library reads no more."""

@@ -15,8 +15,7 @@ from typing import Any
 import filelock
 
 from canter.errors import InputError
-from canter.training.files import partial_of, read_json, write_whole
-from canter.training.files import write_json as write_json
+from canter.training.files import partial_of, read_json, write_json, write_whole
 from canter.training.progress import Logger
 from canter.training.result import Result
 from canter.training.spec_file import Values, read_stored_spec, to_yaml
@@ -32,6 +31,8 @@ class _Busy(InputError):
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Give a run, or the path of a folder, not {path!r:.80}.")
         # Absolute, since a user's environment may change the working folder.
         self.given, self.path = Path(path), Path(path).expanduser().absolute()
         self.spec = self.path / "spec.yaml"

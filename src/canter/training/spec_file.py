@@ -1,10 +1,13 @@
 """Specs as plain values: in YAML or JSON files, and changed key by key."""
 
 import datetime
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from canter.envs.naming import name_of
 from canter.envs.spec import EnvSpec
@@ -111,7 +114,13 @@ def _exact(value: Any) -> Any:
 
 
 def stand_in(thing: object) -> str:
-    return f"{_STAND_IN}{getattr(thing, '__name__', type(thing).__name__)}>"
+    """Name an object. Data has a checksum too, so that a run on other data is another run."""
+    name = getattr(thing, "__name__", type(thing).__name__)
+    if isinstance(thing, np.ndarray | np.generic) and not thing.dtype.hasobject:
+        name += f" {zlib.crc32(thing.tobytes()):08x}"
+    elif type(thing) is tuple:
+        name += f" {zlib.crc32(ascii(_exact(list(thing))).encode()):08x}"
+    return f"{_STAND_IN}{name}>"
 
 
 def is_stand_in(value: Any) -> bool:
