@@ -69,6 +69,15 @@ def test_looking_again_and_again_does_not_let_luck_meet_the_target():
     assert sum(map(is_fooled, range(100))) <= 10
 
 
+@pytest.mark.parametrize(("later", "kept_at"), [(1, 100), (9, 200)])
+def test_a_best_whose_score_a_resume_dropped_is_scored_again(later, kept_at):
+    match = Match()
+    match.review(scores(5))
+    match.referee.best = match.referee.best._replace(score=-np.inf)
+    match.review(scores(later))
+    assert (match.referee.best.env_steps, match.referee.best.score) == (kept_at, max(5, later))
+
+
 def test_a_score_below_the_target_costs_no_more_episodes():
     match = Match(stop_at=1)
     assert (match.review(scores(0.9)), match.player.episodes) == (False, 2)

@@ -11,8 +11,7 @@ from canter.envs.wave import Wave
 from canter.lab.seed import places
 from canter.request import Request
 from canter.seeds import Stream, spawn
-from canter.spaces.group import is_solo
-from canter.training.games import is_zero_sum
+from canter.training.games import with_opponent
 from canter.training.opponents import RandomOpponent
 from canter.training.place import Place
 from canter.training.spec import Spec
@@ -30,9 +29,8 @@ def try_out(request: Request, play: bool) -> float | None:
         return None
     with _open_one(away, spec, seed) as envs:
         # Against an opponent a return is one side's, which random play on all sides doesn't give.
-        if _is_game(away, envs, seed):
+        if with_opponent(away.spec, envs, seed).has_opponent:
             return None
-        envs.reset(seed)
         returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
     return statistics.fmean(returns) if returns else None
 
@@ -43,10 +41,7 @@ def meets_its_pool(request: Request) -> bool:
     if home.task:
         return False
     with _open_one(home, request.spec, seed) as envs:
-        if away.spec.opponent is not None:
-            return away.spec.opponent == "pool"
-        may_tell = home.spec.replay_actions or home.spec.opponent_agents is not None
-        return may_tell and _is_game(home, envs, seed)
+        return (away.spec.opponent or with_opponent(home.spec, envs, seed).opponent) == "pool"
 
 
 def _open_one(place: Place, spec: Spec, seed: np.random.SeedSequence) -> Envs:
@@ -55,12 +50,6 @@ def _open_one(place: Place, spec: Spec, seed: np.random.SeedSequence) -> Envs:
     workers = 0 if spec.workers == 0 else None
     one = place.spec.replace(num_envs=None)
     return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
-
-
-def _is_game(place: Place, envs: Envs, seed: np.random.SeedSequence) -> bool:
-    if place.spec.opponent is not None or is_solo(envs.groups):
-        return place.spec.has_opponent
-    return place.spec.opponent_agents is not None or is_zero_sum(envs, seed)
 
 
 def _play_at_random(envs: Envs, seed: np.random.SeedSequence, cap: int) -> list[float]:

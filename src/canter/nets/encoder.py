@@ -16,8 +16,7 @@ from canter.nets.features import flatten
 from canter.nets.images import ImageEncoder, Picture, picture_of
 from canter.nets.layers import Linear
 from canter.spaces.leaves import Leaf, leaves, zeros
-from canter.spaces.set_leaves import sets_in
-from canter.spaces.sets import PRESENT
+from canter.spaces.sets import PRESENT, set_leaves
 from canter.spaces.trees import Tree, at
 
 _SET_WIDTH = 64
@@ -63,7 +62,7 @@ class Encoder(eqx.Module):
 
     def __init__(self, space: Space, kind: str | None, key: Array) -> None:
         self.images, self.sets = {}, {}
-        sets, found = sets_in(space), {} if kind == "flat" else pictures(space)
+        sets, found = set_leaves(space), {} if kind == "flat" else pictures(space)
         if kind not in (None, "flat") and not found:
             raise InputError(f"network.encoder is {kind!r}, but there is no image in {space}.")
         in_sets = {x.path for present, items in sets for x in (present, *items)}
@@ -95,7 +94,7 @@ class Encoder(eqx.Module):
 
 def pictures(space: Space) -> dict[str, Picture]:
     """Return the images and grids of an observation, by name."""
-    items = {leaf.path for _, own in sets_in(space) for leaf in own}
+    items = {leaf.path for _, own in set_leaves(space) for leaf in own}
     found = {x.name("obs"): picture_of(x) for x in leaves(space) if x.path not in items}
     return {name: picture for name, picture in found.items() if picture}
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from canter.spaces.leaves import Leaf
+from canter.spaces.leaves import Leaf, leaves
 from canter.spaces.trees import Path
 
 ITEMS = "items"
@@ -29,6 +29,16 @@ def sets_in(space: Space, path: Path = ()) -> list[Leaf]:
     parts: Any = enumerate(space) if isinstance(space, spaces.Tuple) else ()
     parts = space.items() if isinstance(space, spaces.Dict) else parts
     return [found for key, part in parts for found in sets_in(part, (*path, key))]
+
+
+def set_leaves(space: Space) -> list[tuple[Leaf, list[Leaf]]]:
+    """Return each set's flags of presence, with the leaves of its items."""
+    found = []
+    for path, own in sets_in(space):
+        present, items = Leaf((*path, PRESENT), own[PRESENT]), leaves(own[ITEMS], (*path, ITEMS))
+        if all(x.shape[: len(present.shape)] == present.shape for x in items):
+            found.append((present, items))
+    return found
 
 
 def set_space(item: Space, size: int) -> spaces.Dict:

@@ -15,6 +15,7 @@ from canter.envs.spec import OPPONENTS, EnvSpec
 from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.alike import require_same_spaces
+from canter.spaces.group import is_solo
 from canter.training.checkpoint import flatten, section, unflatten
 from canter.training.contest import Contest, Table, sides_of
 from canter.training.experience import Halt, Played
@@ -26,6 +27,18 @@ from canter.training.team import Lesson, Team, TeamState, TeamWeights, weights_o
 
 _POOL_SIZE = 16
 _PROBE_EPISODES, _PROBE_STEPS = 32, 2_000
+_PROBE_STREAM = 2**31 + 1
+
+
+def with_opponent(spec: EnvSpec, envs: Envs, seed: np.random.SeedSequence) -> EnvSpec:
+    """Choose self-play for a zero-sum game, unless the spec says otherwise."""
+    if spec.opponent is not None or is_solo(envs.groups):
+        return spec
+    self_play = spec.opponent_agents is not None
+    if not self_play and spec.replay_actions:
+        self_play = is_zero_sum(envs, spawn(seed, _PROBE_STREAM))
+        envs.reset(seed)
+    return spec.replace(opponent="pool" if self_play else "none")
 
 
 def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:

@@ -67,7 +67,11 @@ class Referee:
         scores = self._scores(played)
         candidate = Candidate(weights, sample, standing.env_steps, scores.mean())
         met = self._may_meet_target(scores) and self._meets_target(candidate)
-        if self._player.changes and self.best and not met:
+        if self.best and self.best.score == -math.inf and not met:
+            # A resume changed how policies are scored. The best may still be the best.
+            again, way = self._try_both_ways(self.best.weights, len(played), seed)
+            self.best = self.best._replace(sample=way, score=self._scores(again).mean())
+        elif self._player.changes and self.best and not met:
             cap = max(one.episode.length for one in played) * 10
             again = self._play(self.best.weights, self.best.sample, len(played), cap, seed)
             self.best = self.best._replace(score=self._scores(again).mean())

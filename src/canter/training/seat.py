@@ -11,7 +11,7 @@ from canter.envs.masks import flatten_mask, mask_in, without_options
 from canter.envs.observations import batch_reader, read_observation
 from canter.errors import EnvError, InputError
 from canter.spaces.leaves import assemble, choice_sizes, leaves
-from canter.spaces.set_leaves import sets_in
+from canter.spaces.sets import set_leaves
 from canter.spaces.transition import View
 from canter.spaces.trees import Array, at, tree_map
 from canter.training.actor import Actor
@@ -49,7 +49,7 @@ class Seat:
         self._outputs, self._sizes = leaves(self.action_space), choice_sizes(self.action_space)
         # A set may be given as its items alone, so another leaf tells a batch better.
         in_sets = {
-            x.path for flags, items in sets_in(self.observation_space) for x in (flags, *items)
+            x.path for flags, items in set_leaves(self.observation_space) for x in (flags, *items)
         }
         self._probe = min(leaves(self.observation_space), key=lambda leaf: leaf.path in in_sets)
         self._read_row = batch_reader(self.observation_space, 1)

@@ -10,13 +10,12 @@ import numpy as np
 from canter.envs.atari import standard_transforms
 from canter.envs.contract import Envs
 from canter.seeds import Stream, spawn
-from canter.spaces.group import is_solo
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledCollector
 from canter.training.devices import placed
 from canter.training.experience import Collector, Copies, Player, Spread
 from canter.training.fitting import fit
-from canter.training.games import Game, GameCollector, Pool, is_zero_sum
+from canter.training.games import Game, GameCollector, Pool, with_opponent
 from canter.training.hindsight import HindsightCollector
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
 from canter.training.sizes import require_memory
@@ -25,7 +24,6 @@ from canter.training.stepped import SteppedCollector
 from canter.training.team import Team, TeamState
 from canter.transforms.names import parse_transform
 
-_PROBE_STREAM = 2**31 + 1
 _MOST_DEFAULT_MOVES = 500_000
 """A move of a PettingZoo game costs several ordinary steps."""
 
@@ -84,7 +82,7 @@ def set_up(
     elif not isinstance(world, Envs):
         assert isinstance(world, Task)
         collector = CompiledCollector(team, world, num_envs, seed)
-    elif (spec := _with_opponent(spec, world, seed)).env.has_opponent:
+    elif (spec := spec.replace(env=with_opponent(spec.env, world, seed))).env.has_opponent:
         collector = GameCollector(Game(team, spec.env, pool), world, seed)
     else:
         collector = SteppedCollector(team, world)
@@ -114,17 +112,6 @@ def set_up(
     size = algorithm.plan().rollout_steps * num_envs
     news = spread.news if spread else []
     return Setup(resolved, team, collector, player, envs, borrowed, size, news=news)
-
-
-def _with_opponent(spec: Spec, envs: Envs, seed: np.random.SeedSequence) -> Spec:
-    """Choose self-play for a zero-sum game, unless the spec says otherwise."""
-    if spec.env.opponent is not None or is_solo(envs.groups):
-        return spec
-    self_play = spec.env.opponent_agents is not None
-    if not self_play and spec.env.replay_actions:
-        self_play = is_zero_sum(envs, spawn(seed, _PROBE_STREAM))
-        envs.reset(seed)
-    return spec.replace(env=spec.env.replace(opponent="pool" if self_play else "none"))
 
 
 def with_standard_transforms(spec: Spec, place: Place) -> Spec:

@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.envs.contract import Episode
-from canter.envs.masks import MASK_KEY, flatten_mask
+from canter.envs.masks import flatten_mask
 from canter.errors import EnvError, InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import assemble, categories, choice_sizes, leaves, zeros
-from canter.spaces.transition import Transition, View
+from canter.spaces.transition import MASK_KEY, Transition, View
 from canter.spaces.trees import Array, Tree, at
 from canter.tasks.task import TEAM, Task
 from canter.training.agent import where

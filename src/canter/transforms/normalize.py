@@ -5,7 +5,7 @@ from gymnasium import Space, spaces
 from pydantic import Field
 
 from canter.spaces.leaves import Leaf, leaves
-from canter.spaces.set_leaves import sets_in
+from canter.spaces.sets import set_leaves
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Path, Tree, at
 from canter.transforms.moments import centre, divide, fold, init_moments
@@ -60,7 +60,7 @@ class NormalizeObservations(PerArray):
 
 def _flags(space: Space) -> dict[Path, Leaf]:
     """The items of a set share their statistics, which leave out the absent ones."""
-    return {item.path: present for present, items in sets_in(space) for item in items}
+    return {item.path: present for present, items in set_leaves(space) for item in items}
 
 
 class NormalizeRewards(Transform):
