@@ -89,13 +89,7 @@ def test_what_is_not_run_still_parses_and_names_what_exists(page):
     for name, *words in commands("".join(blocks(page, "sh"))):
         group.commands[name].make_context(name, words)
     assert set(re.findall(r"`canter (\w+)", text)) <= group.commands.keys()
-    assert set(re.findall(r"\bcanter\.(\w+)", text)) <= {
-        *dir(canter),
-        "parts",
-        "check",
-        "play",
-        "report",
-    }
+    assert set(re.findall(r"\bcanter\.(\w+)", text)) <= {*dir(canter), "parts"}
     files = re.findall(r"\b(?:benchmarks|examples|specs|tests)/[\w/-]+\.(?:py|yaml|md)", text)
     assert [name for name in files if not (ROOT / name).exists()] == []
 

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import itertools
-import pkgutil
 import re
 import textwrap
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from canter.lab.search import Search
 from canter.settings import Settings
 
 FIRST = ("train", "resume", "load", "evaluate", "search", "Run", "Policy", "Evaluation")
-ELSEWHERE = ("canter.check.check", "canter.play.play", "canter.report")
 # What the manual shows must keep working, and these are for Canter's own use.
 PRIVATE = re.compile(
     r"\w+\.(_[^_].*|folder)|Algorithm\.numbers|Copies\.groups|Dataset\.steps|Task\.whole"
@@ -30,7 +28,6 @@ This page is generated from the source. What the manual doesn't show is private,
 
 def page() -> str:
     public = {f"canter.{name}": getattr(canter, name) for name in (*FIRST, *dir(canter))}
-    public |= {x: pkgutil.resolve_name(x) for x in ELSEWHERE if x.split(".")[1] not in dir(canter)}
     functions = {name: x for name, x in public.items() if inspect.isfunction(x)}
     classes = {name: x for name, x in public.items() if inspect.isclass(x)}
     errors = {name: x for name, x in classes.items() if issubclass(x, Exception)}
