@@ -84,3 +84,12 @@ def test_a_start_that_does_not_fit_is_refused_and_nothing_is_left(
     with pytest.raises(canter.InputError, match=message):
         train(SEEDED | {"start_from": seeded}, **changes)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_start_that_further_training_spoils_is_still_the_best(seeded):
+    reckless = SEEDED["algorithm"] | {"learning_rate": 3.0}
+    spec = ROOMS | {"algorithm": reckless, "evaluation": {"episodes": 4, "periodic_episodes": 20}}
+    run = train(spec, start_from=seeded, steps=6, seed=1)
+    assert run.spec.algorithm.exploration_fraction == 0
+    assert mistakes(canter.load(run, "last"))
+    assert canter.evaluate(run, episodes=20) == canter.evaluate(seeded, episodes=20)

@@ -1,5 +1,6 @@
 """What a result says, and whether it can be trusted."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -7,8 +8,13 @@ import pytest
 from gymnasium import spaces
 
 import canter
-from tests.envs.samples import Counter, number
+from canter.envs.spec import EnvSpec
+from canter.training.place import evaluation_place
+from canter.training.spec import Spec
+from tests.envs.samples import Agents, Counter, number
+from tests.envs.test_parallel import A_THEN_B, COLOURS
 from tests.probes import Bandit, logged, spy_on, train
+from tests.training.runs import small
 
 
 class Shop(Counter):
@@ -164,3 +170,15 @@ def test_evaluating_changes_nothing_that_is_learnt():
     )
     assert len(logged(often[0], "evaluation/score")) == 3
     np.testing.assert_equal(often[1], seldom[1])
+
+
+def test_groups_that_end_apart_are_all_in_the_result():
+    env = functools.partial(Agents, A_THEN_B, groups=COLOURS)
+    run = train(small(env), episode_ends="group", opponent="none", steps=1)
+    assert run.result.evaluation.mean_return == 3.5
+
+
+def test_a_held_out_environment_has_the_runs_time_limit_and_guards():
+    home = {"id": "CartPole-v1", "time_limit": 5, "replay_actions": False, "restart": True}
+    spec = Spec.parse({"env": home, "evaluation": {"env": "CartPole-v0"}})
+    assert evaluation_place(spec).spec == EnvSpec.parse(home | {"id": "CartPole-v0"})

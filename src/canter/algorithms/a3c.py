@@ -3,38 +3,13 @@
 The workers share Adam's statistics where the paper shares RMSProp's, and each has several copies.
 """
 
-from typing import Literal, Self
-
-from pydantic import model_validator
+from typing import Literal
 
 from canter.algorithms.a2c import A2C
-from canter.algorithms.algorithm import Asynchrony
-from canter.algorithms.policy_gradient import PolicyGradient
+from canter.algorithms.asynchronous import Asynchronous
 
 
-class Shared(PolicyGradient):
-    """The settings of learning in workers that share one set of weights."""
-
-    asynchronous: bool = False
-    """Whether each worker learns from its own rollouts, and changes shared weights unlocked."""
-    read_every: Literal["rollout", "step"] = "rollout"
-    """Whether such a worker copies the shared weights for each rollout, or acts on them live."""
-
-    @model_validator(mode="after")
-    def _refuse_what_is_not_shared(self) -> Self:
-        if self.asynchronous and self.self_imitation:
-            raise ValueError("self_imitation needs one replay, which asynchronous workers lack.")
-        if self.asynchronous and self.central_critic:
-            raise ValueError("asynchronous workers have no central_critic.")
-        if self.read_every == "step" and not self.asynchronous:
-            raise ValueError("read_every is for workers that learn: set asynchronous to true.")
-        return self
-
-    def asynchrony(self) -> Asynchrony | None:
-        return self.read_every if self.asynchronous else None
-
-
-class A3C(Shared, A2C):
+class A3C(Asynchronous, A2C):
     """A2C in workers that each act and learn, and share their weights without locks."""
 
     name: Literal["a3c"] = "a3c"  # type: ignore[assignment]

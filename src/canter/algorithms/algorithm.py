@@ -3,12 +3,12 @@
 import abc
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from jax import Array
 from pydantic import Field, model_validator
 
-from canter.algorithms.optimizer import Moments, Optimizer
+from canter.algorithms.optimizer import Moments, Optimizer, Weights
 from canter.algorithms.schedules import linear
 from canter.errors import InputError
 from canter.nets.encoder import pictures
@@ -22,7 +22,6 @@ from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Tree
 
 Metrics = dict[str, Array]
-Weights = TypeVar("Weights")
 Asynchrony = Literal["step", "rollout", "actors"]
 """Workers learn, and read the shared weights at each step or rollout; or they only act."""
 

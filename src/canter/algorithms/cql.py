@@ -15,10 +15,10 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.actor_critic import Networks
 from canter.algorithms.algorithm import Metrics, State
 from canter.algorithms.losses import mean
 from canter.algorithms.offline import Offline
+from canter.algorithms.q_actor_critic import Networks
 from canter.algorithms.sac import SAC
 from canter.nets.options import expect
 from canter.spaces.transition import Replayed

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import model_validator
 
-from canter.algorithms.actor_critic import Networks
 from canter.algorithms.algorithm import State
+from canter.algorithms.q_actor_critic import Networks
 from canter.algorithms.sac import SAC
 from canter.nets.critics import Critics
 from canter.nets.network import Network

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.actor_critic import Networks, Proposal, QActorCritic, still
 from canter.algorithms.algorithm import Metrics, State
 from canter.algorithms.exploration import EpsilonGreedy
+from canter.algorithms.q_actor_critic import Networks, Proposal, QActorCritic, still
 from canter.nets.options import expect
 from canter.nets.spaces import Spaces
 from canter.spaces.transition import Replayed

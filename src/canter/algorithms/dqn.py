@@ -3,7 +3,7 @@
 The dueling streams share their hidden layers. By default the target network follows softly.
 """
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 from jax import Array
@@ -30,7 +30,6 @@ class Learner(NamedTuple):
 class DQN(QLearning, OffPolicy):
     """Q-learning from replay, for discrete actions."""
 
-    USUAL: ClassVar = OffPolicy.USUAL
     FIXED = (*OffPolicy.FIXED, "dueling", "noisy", "distribution", "atoms", "value_limit")
 
     name: Literal["dqn"] = "dqn"

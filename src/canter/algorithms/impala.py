@@ -12,7 +12,7 @@ from pydantic import Field
 from canter.algorithms.algorithm import Asynchrony, Metrics, State
 from canter.algorithms.on_policy import PIXEL_NETWORK, Recipe, Rows
 from canter.algorithms.policy_gradient import PolicyGradient
-from canter.algorithms.ppo import PPO, clipped_loss
+from canter.algorithms.ppo import CLIP_METRICS, clipped_loss
 from canter.algorithms.returns import values_along
 from canter.algorithms.vtrace import vtrace
 from canter.spaces.transition import Transition
@@ -25,10 +25,14 @@ class IMPALA(PolicyGradient):
     # lag made a policy collapse.
     RECIPE = Recipe(256, 1, 1, 1e-3)
     PIXEL_RECIPE = Recipe(320, 1, 1, 5e-4, PIXEL_NETWORK)
-    METRICS: ClassVar = PPO.METRICS | {
-        "policy_lag": "How many updates old the actors' weights were, when the learner used their "
-        "steps. V-trace cuts its traces short as it grows.",
-    }
+    METRICS: ClassVar = (
+        PolicyGradient.METRICS
+        | CLIP_METRICS
+        | {
+            "policy_lag": "How many updates old the actors' weights were, when the learner used "
+            "their steps. V-trace cuts its traces short as it grows.",
+        }
+    )
 
     name: Literal["impala"] = "impala"
     """Which algorithm."""

@@ -25,26 +25,13 @@ from canter.algorithms.td3bc import TD3BC
 from canter.errors import InputError, nearest
 from canter.settings import Settings, find_part
 
-ALGORITHMS: dict[str, type[Algorithm]] = {
-    "ppo": PPO,
-    "a2c": A2C,
-    "reinforce": Reinforce,
-    "sarsa": SARSA,
-    "pqn": PQN,
-    "dqn": DQN,
-    "pdqn": PDQN,
-    "sac": SAC,
-    "td3": TD3,
-    "ddpg": DDPG,
-    "crossq": CrossQ,
-    "qmix": QMIX,
-    "a3c": A3C,
-    "impala": IMPALA,
-    "bc": BC,
-    "iql": IQL,
-    "td3bc": TD3BC,
-    "cql": CQL,
-}
+_CLASSES: tuple[type[Algorithm], ...] = (
+    *(PPO, A2C, Reinforce, SARSA, PQN),
+    *(DQN, PDQN, SAC, TD3, DDPG, CrossQ, QMIX),
+    *(A3C, IMPALA),
+    *(BC, IQL, TD3BC, CQL),
+)
+ALGORITHMS = {cls.default_of("name"): cls for cls in _CLASSES}
 PRESETS: dict[str, dict[str, Any]] = {
     "rainbow": {
         "name": "dqn",
@@ -106,7 +93,7 @@ def parts_of(algorithm: Algorithm, transforms: Sequence[object]) -> list[type]:
 
 def _find(name: Any, parts: Sequence[type], load: Callable[[str], Any] | None) -> type[Algorithm]:
     own = (part for part in parts if issubclass(part, Algorithm))
-    known = ALGORITHMS | {part.model_fields["name"].default: part for part in own}
+    known = ALGORITHMS | {part.default_of("name"): part for part in own}
     found = (
         name
         if isinstance(name, type)

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.algorithm import Algorithm, Asynchrony, Budget, Plan, ReplayPlan, Weights
+from canter.algorithms.algorithm import Algorithm, Asynchrony, Budget, Plan, ReplayPlan
 from canter.algorithms.on_policy import PIXEL_NETWORK
+from canter.algorithms.optimizer import Weights
 from canter.errors import InputError
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces

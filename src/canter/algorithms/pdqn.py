@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal
 
 from jax import Array
 
-from canter.algorithms.actor_critic import Networks
 from canter.algorithms.ddpg import DDPG
+from canter.algorithms.q_actor_critic import Networks
 from canter.errors import InputError
 from canter.nets.options import expect
 from canter.nets.spaces import Spaces

@@ -2,7 +2,7 @@
 
 As in most implementations, and unlike the paper, advantages are standardised in each minibatch and
 the gradient's norm is clipped. With a hybrid action there is one ratio, over the choice and the
-parameters that it uses.
+parameters that it uses. The critic, the advantages and the entropy are in `policy_gradient.py`.
 """
 
 from typing import ClassVar, Literal
@@ -11,23 +11,25 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.a3c import Shared
 from canter.algorithms.algorithm import Metrics
+from canter.algorithms.asynchronous import Asynchronous
 from canter.algorithms.distillation import Distillation
 from canter.algorithms.losses import clipped_surrogate, standardize
 from canter.algorithms.on_policy import Recipe, Rows
 from canter.algorithms.schedules import linear
 
+CLIP_METRICS = {
+    "kl": "How far the updates moved the policy. If it stays above about 0.05, lower "
+    "`learning_rate` or `epochs`.",
+    "clipped_fraction": "The share of rows whose ratio was past `clip`.",
+}
 
-class PPO(Shared, Distillation):
+
+class PPO(Asynchronous, Distillation):
     """On-policy actor-critic for every kind of observation and action."""
 
     RECIPE = Recipe(2048, 8, 8, 2e-3)
-    METRICS: ClassVar = Distillation.METRICS | {
-        "kl": "How far the updates moved the policy. If it stays above about 0.05, lower "
-        "`learning_rate` or `epochs`.",
-        "clipped_fraction": "The share of rows whose ratio was past `clip`.",
-    }
+    METRICS: ClassVar = Distillation.METRICS | CLIP_METRICS
 
     name: Literal["ppo"] = "ppo"
     """Which algorithm."""

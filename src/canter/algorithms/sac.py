@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.actor_critic import Networks, Proposal, QActorCritic, still
 from canter.algorithms.algorithm import Metrics, State
+from canter.algorithms.q_actor_critic import Networks, Proposal, QActorCritic, still
 from canter.algorithms.value_heads import Quantiles, Scalar, ValueHead
 from canter.errors import InputError
 from canter.nets.distribution import HALF_LOG_TAU, ActionDistribution

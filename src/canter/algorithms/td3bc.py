@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from canter.algorithms.actor_critic import Networks, still
 from canter.algorithms.algorithm import Metrics
 from canter.algorithms.losses import mean
 from canter.algorithms.offline import Offline
+from canter.algorithms.q_actor_critic import Networks, still
 from canter.algorithms.td3 import TD3
 from canter.spaces.transition import Replayed
 

@@ -225,7 +225,7 @@ def problem(spec: Values) -> Values:
     """Return the settings of the evaluation's environment that two scores must have in common."""
     home, own = spec.get("env") or {}, (spec.get("evaluation") or {}).get("env") or {}
     if own.get("id"):
-        env = {key: home.get(key) for key in ("opponent", "opponent_agents")} | own
+        env = {key: home.get(key) for key in ("time_limit", "opponent", "opponent_agents")} | own
     else:
         kwargs = home.get("kwargs", {}) | own.get("kwargs", {})
         env = home | own | {"id": home.get("id"), "kwargs": kwargs}

@@ -78,8 +78,14 @@ def _read(run: str) -> Snapshot:
 
 
 def with_inherited_network(spec: Spec) -> Spec:
-    """Take what the spec leaves out of `network` from the run that it starts from."""
-    network = spec.algorithm.network
+    """Take what the spec leaves out of `network` from the run that it starts from.
+
+    Nor does such a run begin by acting at random, unless its spec says so.
+    """
+    algorithm, network = spec.algorithm, spec.algorithm.network
+    explores = "exploration_fraction" in dict(algorithm).keys() - algorithm.model_fields_set
+    if spec.start_from and explores:
+        spec = spec.replace(algorithm=algorithm.replace(exploration_fraction=0.0))
     unset = [key for key in _SHAPE if key not in network.model_fields_set]
     if not (spec.start_from and unset):
         return spec

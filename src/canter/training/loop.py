@@ -62,7 +62,8 @@ class Loop:
         vars(self._standing).update(saved.notes["standing"])
         self._saved_at, self._restored = self._standing.env_steps, True
         # Until the first review, that file only holds the last weights.
-        if self._standing.evaluated_at and (path := self._folder.checkpoint("best")).exists():
+        chosen = self._standing.evaluated_at or self._has_a_head_start()
+        if chosen and (path := self._folder.checkpoint("best")).exists():
             best = policy_file.unpack(checkpoint.load(path), weights)
             self._referee.best = best if keep_score else best._replace(score=-math.inf)
         experience = Snapshot(
@@ -81,6 +82,8 @@ class Loop:
         try:
             if not self._restored:
                 self._state = self._setup.begin(self._state)
+                if self._has_a_head_start():
+                    referee.best = referee.untried(weights_of(self._state))
             stopped_by = self._train()
         except BaseException:
             # The environments are in an unknown state, but what was learnt is worth keeping.
@@ -217,6 +220,10 @@ class Loop:
         best = self._referee.best or self._referee.untried(weights_of(self._state))
         checkpoint.save(self._folder.checkpoint("best"), policy_file.pack(self._team, best))
         return best
+
+    def _has_a_head_start(self) -> bool:
+        """Say whether the first weights are another run's, which later ones must beat."""
+        return bool(self._spec.start_from and self._setup.player)
 
     def _learners(self) -> dict[str, object]:
         return {"learner": {group: state.learner for group, state in self._state.items()}}

@@ -26,11 +26,12 @@ from canter.training.team import Team
 
 EVALUATION_COPIES = 16
 # The settings of an environment that mean something to a JAX task. Any other has it stepped.
-_COMPILED_SETTINGS = {"id", "kwargs", "num_envs"}
-# These define what a raw observation is, so a held-out environment has them too.
+_COMPILED_SETTINGS = {"id", "kwargs", "num_envs", "replay_actions"}
+# These define what an observation and an episode are, so a held-out environment has them too.
 _INHERITED_SETTINGS = (
     "wrappers",
     "frame_skip",
+    "time_limit",
     "drop_observations",
     "episode_ends",
     "atari",
@@ -38,7 +39,10 @@ _INHERITED_SETTINGS = (
     "groups",
     "opponent",
     "opponent_agents",
+    "replay_actions",
 )
+# So it has these, which guard a simulator, unless it is a live object that no process can rebuild.
+_GUARDS = ("restart", "timeout_seconds", "process_per_copy")
 
 
 class Place:
@@ -54,7 +58,7 @@ class Place:
         else:
             self.spec, self.source = spec, resolve(live, spec)
             name = self.source.id
-        plain = EnvSpec()
+        plain = EnvSpec(opponent=None if spec.has_opponent else spec.opponent)
         compiled = all(key in _COMPILED_SETTINGS or x == getattr(plain, key) for key, x in spec)
         self.task = task if compiled else None
         self.id = name or stand_in(live)
@@ -91,7 +95,11 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
     changes = own.given()
     if own.id or evaluation_env is not None:
         inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
-        return Place(EnvSpec.parse(inherited | changes), evaluation_env)
+        place = Place(EnvSpec.parse(inherited | changes), evaluation_env)
+        guards = {name: value for name in _GUARDS if (value := getattr(spec.env, name))}
+        if not guards or place.task or place.source.borrowed:
+            return place
+        return Place(EnvSpec.parse(inherited | guards | changes), evaluation_env)
     changes = {"num_envs": None} | changes | {"id": spec.env.id}
     changes["kwargs"] = spec.env.kwargs | own.kwargs
     place = Place(spec.env.replace(**changes), env)

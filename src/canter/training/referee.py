@@ -68,7 +68,7 @@ class Referee:
         candidate = Candidate(weights, sample, standing.env_steps, scores.mean())
         met = self._may_meet_target(scores) and self._meets_target(candidate)
         if self.best and self.best.score == -math.inf and not met:
-            # A resume changed how policies are scored. The best may still be the best.
+            # It is from another run, or a resume changed how policies are scored.
             again, way = self._try_both_ways(self.best.weights, len(played), seed)
             self.best = self.best._replace(sample=way, score=self._scores(again).mean())
         elif self._player.changes and self.best and not met:
@@ -172,9 +172,10 @@ class Referee:
             scores = self._scores(played)
             # A run on a data set has no training episodes to go by.
             promising = self._offline or _clearly_above(self._training_scores(), scores)
-            if promising or any(one.capped for one in played):
+            if promising or any(one.capped or _is_teamwork(one) for one in played):
                 sampled = self._play(weights, True, episodes, cap, seed)
-                if sample := _clearly_above(self._scores(sampled), scores):
+                # Both ways meet the same episodes, so those are compared in pairs.
+                if sample := _clearly_above(self._scores(sampled) - scores, np.zeros(1)):
                     played = sampled
         lengths = [rules.max_episode_steps if x.capped else x.episode.length for x in played]
         self._evaluated_length = float(np.mean(lengths))
@@ -214,6 +215,11 @@ class Referee:
             return self._rules.periodic_episodes or self._player.width
         steps = max(self._horizon / 100, min(2_000, self._horizon / 4))
         return int(np.clip(steps / self._length(), 1, self._player.most_periodic_episodes))
+
+
+def _is_teamwork(played: Played) -> bool:
+    """Agents that share a policy may need sampling to do different things."""
+    return played.episode.match is None and len(played.episode.returns or ()) > 2
 
 
 def _standard_error(scores: np.ndarray) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from canter.envs.contract import Envs, Episode, Snapshot
 from canter.envs.recorder import Recorder
+from canter.envs.wave import Wave
 from canter.seeds import spawn
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, tree_leaves
@@ -194,25 +195,22 @@ class SteppedPlayer(Player):
         keys = draw_keys(spawn(seed, 1), cap if sample else 1)
         memory = self._team.init_memory(self.width)
         starts = [self._checksum("view", copy, 0) for copy in range(count)]
-        active, played = np.arange(self.width) < count, {}
+        wave, played = Wave(envs, count), {}
 
-        def finish(episode: Episode, capped: bool) -> None:
-            copy, episode = episode.copy, with_groups(episode, envs.groups)
-            played[copy] = Played(episode, capped, self._checksum("next_view", copy, starts[copy]))
-            active[copy] = False
+        def finish(episodes: list[Episode], capped: bool) -> None:
+            for episode in episodes:
+                checksum = self._checksum("next_view", episode.copy, starts[episode.copy])
+                played[episode.copy] = Played(with_groups(episode, envs.groups), capped, checksum)
 
         for t in range(cap):
             actions, memory, _ = self._actor(memory, sights, keys[t if sample else 0], sample)
-            for episode in envs.step(actions, active):
-                finish(episode, capped=False)
+            finish(wave.step(actions), capped=False)
             if len(played) == count:
                 break
             if halt():
                 return []
         else:
-            for episode in envs.unfinished():
-                if active[episode.copy]:
-                    finish(episode, capped=True)
+            finish(wave.unfinished(), capped=True)
         return [played[copy] for copy in range(count) if not played[copy].episode.restarted]
 
     def _checksum(self, field: str, copy: int, checksum: int) -> int:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
+from canter.envs.actions import read_parameter_mask
 from canter.envs.contract import Episode
 from canter.envs.masks import flatten_mask
 from canter.errors import EnvError, InputError
@@ -72,9 +73,7 @@ def _group_of(task: Task) -> Group:
         task.agents or (SOLO,),
         masked=masked,
         time_limit=task.time_limit,
-        parameter_mask=None
-        if declared is None
-        else tuple(map(tuple, np.array(declared, int).tolist())),
+        parameter_mask=read_parameter_mask(declared),
     )
 
 
