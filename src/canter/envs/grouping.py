@@ -52,9 +52,13 @@ def find_groups(env: Any, plan: Plan, masked: bool, state: Space | None) -> dict
     return groups
 
 
-def refuse_groups(plan: Plan) -> None:
+def solo_spaces(observations: Space, actions: Space, plan: Plan) -> tuple[Space, Space]:
+    """Return the spaces of an environment with one agent, as Canter holds them."""
     if plan.groups is not None:
         raise InputError("`env.groups` is for several agents, and this environment has one.")
+    check_dropped([observations], plan.drop_observations)
+    kept = usable_observations(observations, plan.drop_observations, plan.max_items)
+    return kept, usable_actions(actions)
 
 
 def _members(env: Any, plan: Plan, both: dict[Any, Any]) -> dict[Any, list[Any]]:

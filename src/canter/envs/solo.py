@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from canter.envs.actions import read_parameter_mask, usable_actions
+from canter.envs.actions import read_parameter_mask
 from canter.envs.buffers import Seat
 from canter.envs.contract import Episode
 from canter.envs.copies import Copy
-from canter.envs.grouping import refuse_groups
+from canter.envs.grouping import solo_spaces
 from canter.envs.info import Tally, pick
 from canter.envs.layers import attribute
 from canter.envs.masks import mask_finder, refuse_late_mask
-from canter.envs.observations import LARGEST, check_dropped, read_reward, usable_observations
+from canter.envs.observations import LARGEST, read_reward
 from canter.envs.plan import OLD_API, declared_limit
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
@@ -31,11 +31,8 @@ class SoloCopy(Copy):
     _info: Any = None
 
     def __init__(self, simulator: Simulator, index: int, seed: np.random.SeedSequence) -> None:
-        env, dropped = simulator.env, simulator.plan.drop_observations
-        refuse_groups(simulator.plan)
-        check_dropped([env.observation_space], dropped)
-        observations = usable_observations(env.observation_space, dropped, simulator.plan.max_items)
-        actions = usable_actions(env.action_space)
+        env = simulator.env
+        observations, actions = solo_spaces(env.observation_space, env.action_space, simulator.plan)
         super().__init__(simulator, index, seed)
         self._restarts = simulator.plan.restart
         self._find_mask = mask_finder(actions, *self._first, attribute(env, "action_masks"))

@@ -9,20 +9,15 @@ import numpy as np
 from gymnasium import ObservationWrapper
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from canter.envs.actions import read_parameter_mask, usable_actions
+from canter.envs.actions import read_parameter_mask
 from canter.envs.buffers import Buffers, Seat
 from canter.envs.contract import Envs, Episode, Given, Snapshot
+from canter.envs.grouping import solo_spaces
 from canter.envs.info import pick
 from canter.envs.json_values import decode_attributes, encode_attributes
 from canter.envs.layers import attribute, call, owner, set_attr
 from canter.envs.masks import mask_finder, mask_in, refuse_late_mask
-from canter.envs.observations import (
-    LARGEST,
-    check_dropped,
-    read_observation,
-    read_reward,
-    usable_observations,
-)
+from canter.envs.observations import LARGEST, read_observation, read_reward
 from canter.envs.padding import padder
 from canter.envs.plan import Plan, declared_limit
 from canter.envs.shard import blaming, exited
@@ -167,12 +162,9 @@ class Vector(Envs):
             self._holder.envs = own
 
     def _set_up(self, seed: np.random.SeedSequence) -> None:
-        env, dropped = self._env, self._plan.drop_observations
-        check_dropped([env.single_observation_space], dropped)
-        observations = usable_observations(
-            env.single_observation_space, dropped, self._plan.max_items
-        )
-        actions = usable_actions(env.single_action_space)
+        env = self._env
+        spaces = env.single_observation_space, env.single_action_space
+        observations, actions = solo_spaces(*spaces, self._plan)
         obs, info = self._reset(seed)
         check_info(info)
         method = attribute(env, "action_masks")

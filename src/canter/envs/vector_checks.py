@@ -5,7 +5,6 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from canter.envs.grouping import refuse_groups
 from canter.envs.plan import Plan, refuse_normalizer, refuse_normalizers
 from canter.envs.source import is_atari_vector
 from canter.errors import InputError
@@ -23,7 +22,6 @@ def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None
             "`env.reset_options` can't reach the resets that this VectorEnv makes by itself. "
             "Build it with `autoreset_mode=AutoresetMode.DISABLED`."
         )
-    refuse_groups(plan)
     refuse_normalizers(env)
     # A copy may be in another process, but it prints as `<Outer<Inner<Env>>>`.
     for text in holder.call("__str__") if holder else ():
