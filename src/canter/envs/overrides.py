@@ -52,8 +52,9 @@ def apply_overrides(overrides: Overrides) -> None:
     for name in overrides.keys() & sys.modules.keys():
         for (*classes, key), (pickled, imported) in overrides[name].items():
             holder = functools.reduce(getattr, classes, sys.modules[name])
-            old, new = getattr(holder, key, None), pickle.loads(pickled)
-            if imported or not (type(old) is type(new) and isinstance(old, dict | list | set)):
+            new: Any = pickle.loads(pickled)
+            old = getattr(holder, key, None)
+            if imported or not (isinstance(old, dict | list | set) and isinstance(new, type(old))):
                 setattr(holder, key, new)
             else:  # In place, since others may hold it already.
                 old.clear()
