@@ -14,7 +14,7 @@ from canter.training.spec import Spec
 from tests.envs.samples import Agents, Counter, number
 from tests.envs.test_parallel import A_THEN_B, COLOURS
 from tests.probes import Bandit, logged, spy_on, train
-from tests.training.runs import small
+from tests.training import runs
 
 
 class Shop(Counter):
@@ -174,7 +174,7 @@ def test_evaluating_changes_nothing_that_is_learnt():
 
 def test_groups_that_end_apart_are_all_in_the_result():
     env = functools.partial(Agents, A_THEN_B, groups=COLOURS)
-    run = train(small(env), episode_ends="group", opponent="none", steps=1)
+    run = runs.train(runs.small(env), episode_ends="group", opponent="none", steps=1)
     assert run.result.evaluation.mean_return == 3.5
 
 
