@@ -23,6 +23,7 @@ def test_a_seed_that_diverged_loses_and_an_unfinished_one_is_told_of(minimize, p
     [
         ({"id": "Other-v0"}, r"differ in env\.id"),
         ({"kwargs": {"pay": 2}}, r"differ in env\.kwargs"),
+        ({"wrappers": [{"name": "ClipReward", "kwargs": {}}]}, r"differ in env\.wrappers"),
         ({"opponent": "pool"}, "its own past selves"),
     ],
 )

@@ -72,8 +72,9 @@ def _problem(request: Request) -> Values:
     values = to_values(request.spec)
     if request.evaluation_env is not None:
         values = merge(values, {"evaluation": {"env": "live"}})
-    # Arguments that shape the reward are fairly judged by another metric.
-    return problem(values) | ({} if request.spec.evaluation.metric == "return" else {"kwargs": {}})
+    # Arguments and wrappers that shape the reward are fairly judged by another metric.
+    shaping = () if request.spec.evaluation.metric == "return" else ("kwargs", "wrappers")
+    return problem(values) | dict.fromkeys(shaping)
 
 
 def _has_evaluations(request: Request) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,20 +33,26 @@ _FIXED = ("seed", "env.num_envs", "env.opponent", "transforms", "normalize_")
 
 
 @dataclass(frozen=True)
-class Run:
-    """A run that has stopped. `canter.load` and `canter.resume` take it in place of its path."""
+class Stopped:
+    """A run, a trial or a search. `canter.resume` and the like take it in place of its path."""
 
     folder: RunFolder = field(repr=False)
-    spec: Spec = field(repr=False)
-    result: Result
 
     @property
     def path(self) -> Path:
-        """The run's folder, as it was given."""
+        """Its folder, as it was given."""
         return self.folder.given
 
     def __fspath__(self) -> str:
         return str(self.folder.path)
+
+
+@dataclass(frozen=True)
+class Run(Stopped):
+    """A run that has stopped. `canter.load` and `canter.resume` take it in place of its path."""
+
+    spec: Spec = field(repr=False)
+    result: Result
 
 
 @dataclass(frozen=True)
@@ -65,34 +71,29 @@ class Options:
             raise InputError(f"A logger is an instance of canter.Logger, not {wrong[0]!r:.80}.")
 
 
-Build = Callable[[contextlib.ExitStack, Request], Setup]
-
-
 def build(stack: contextlib.ExitStack, request: Request) -> Setup:
     objects = request.env, request.evaluation_env, request.dataset
     return set_up_run(stack, request.spec, *objects, spread)
 
 
-def start(
-    request: Request, folder: RunFolder | None, resume: bool, options: Options, build: Build = build
-) -> Run:
+def start(request: Request, folder: RunFolder | None, resume: bool, options: Options) -> Run:
     """Start a run. With `resume`, continue it instead if the folder holds the same one."""
     found = folder or RunFolder.named(request.title(), latest=resume)
     if not (resume and found.holds_run()):
         if folder:
             folder.require_free()
-        return _run(request, folder, None, None, options, build)
+        return _run(request, folder, None, None, options)
     stored = found.read_spec()
     if request.spec.schedule_steps is None:
         request = request.replace(schedule_steps=stored.get("schedule_steps"))
-    return _run(request, found, stored, LIMITS + UNSEEN, options, build)
+    return _run(request, found, stored, LIMITS + UNSEEN, options)
 
 
 def change(request: Request, folder: RunFolder, options: Options) -> Run:
     """Continue a run, with whichever settings of `request` differ from its own."""
     if request.spec.seeds:
         raise InputError("A run can't become a trial. Start one with `canter train --seeds`.")
-    return _run(request, folder, folder.read_spec(), None, options, build)
+    return _run(request, folder, folder.read_spec(), None, options)
 
 
 def refuse_another(
@@ -111,7 +112,6 @@ def _run(
     stored: Values | None,
     changeable: Sequence[str] | None,
     options: Options,
-    build: Build,
 ) -> Run:
     """Start a run, or continue the one whose spec is `stored`."""
     request = request.replace(seeds=None, jobs=None, search=None)

@@ -6,14 +6,13 @@ import functools
 import statistics
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from canter.errors import InputError, describe
 from canter.lab import judging, stored
 from canter.lab.loggers import TensorBoard
 from canter.lab.preflight import meets_its_pool
-from canter.lab.run import UNSEEN, Options, refuse_another
+from canter.lab.run import UNSEEN, Options, Stopped, refuse_another
 from canter.lab.sampling import Sampler
 from canter.lab.scheduler import Job, Scheduler
 from canter.lab.seed import named
@@ -42,10 +41,9 @@ _SAVE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Stopped):
     """A search that has stopped. `canter.resume` and `canter.metrics` take it as its path."""
 
-    folder: RunFolder = field(repr=False)
     candidates: list[Candidate] = field(repr=False)
     best: Candidate | None
     """Its own score was picked for being high, so report the winner's."""
@@ -53,13 +51,6 @@ class Search:
     """The best candidate on new seeds. `None` only after an interruption."""
     spec: Values | None = field(repr=False)
     """What `best.yaml` says, with the objects that a file can't hold, for `canter.train`."""
-
-    @property
-    def path(self) -> Path:
-        return self.folder.given
-
-    def __fspath__(self) -> str:
-        return str(self.folder.path)
 
     def to_json(self) -> dict[str, Any]:
         states = [candidate.state for candidate in self.candidates]

@@ -225,11 +225,18 @@ def problem(spec: Values) -> Values:
     """Return the settings of the evaluation's environment that two scores must have in common."""
     home, own = spec.get("env") or {}, (spec.get("evaluation") or {}).get("env") or {}
     if own.get("id"):
-        env = {key: home.get(key) for key in ("time_limit", "opponent", "opponent_agents")} | own
+        inherited = "wrappers", "time_limit", "opponent", "opponent_agents"
+        env = {key: home.get(key) for key in inherited} | own
     else:
         kwargs = home.get("kwargs", {}) | own.get("kwargs", {})
         env = home | own | {"id": home.get("id"), "kwargs": kwargs}
-    return {key: env.get(key) or None for key in _PROBLEM}
+    # Nothing is imported to read a folder, so only its name says that a wrapper changes rewards.
+    paying = [x for x in env.get("wrappers") or () if "reward" in _wrapper_name(x).lower()]
+    return {key: env.get(key) or None for key in _PROBLEM} | {"wrappers": paying or None}
+
+
+def _wrapper_name(wrapper: Any) -> str:
+    return str(wrapper.get("name") if isinstance(wrapper, dict) else wrapper).rpartition(":")[2]
 
 
 def best_of(candidates: list[Candidate], minimize: bool) -> Candidate | None:

@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from canter.errors import DivergenceError, InputError, describe
 from canter.lab import stored
 from canter.lab.loggers import TensorBoard
-from canter.lab.run import LIMITS, UNSEEN, Options, Run, refuse_another
+from canter.lab.run import LIMITS, UNSEEN, Options, Run, Stopped, refuse_another
 from canter.lab.scheduler import Job, Scheduler
 from canter.lab.seed import named
 from canter.lab.statistics import Measures
@@ -45,20 +44,12 @@ class TrialResult:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Stopped):
     """A trial that has stopped. `canter.resume` and `canter.metrics` take it as its path."""
 
-    folder: RunFolder = field(repr=False)
     result: TrialResult
     runs: list[Run] = field(repr=False)
     """The finished ones."""
-
-    @property
-    def path(self) -> Path:
-        return self.folder.given
-
-    def __fspath__(self) -> str:
-        return str(self.folder.path)
 
 
 def run_trial(request: Request, folder: RunFolder | None, resume: bool, options: Options) -> Trial:

@@ -34,6 +34,7 @@ _SECTIONS = ("evaluation", "network", "kwargs", "transforms", "wrappers", "space
 class _Env:
     id: str | None = None
     kwargs: Values = field(default_factory=dict)
+    wrappers: tuple[Any, ...] = ()
 
 
 @dataclass
