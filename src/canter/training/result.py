@@ -106,10 +106,10 @@ class Result:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        evaluation = values["evaluation"] and Evaluation(
-            **_fields(Evaluation, values["evaluation"])
-        )
-        return cls(**_fields(cls, values) | {"evaluation": evaluation})
+        fields = _fields(cls, values)
+        if fields["evaluation"]:
+            fields["evaluation"] = Evaluation(**_fields(Evaluation, fields["evaluation"]))
+        return cls(**fields)
 
 
 def _fields(cls: Any, values: dict[str, Any]) -> dict[str, Any]:

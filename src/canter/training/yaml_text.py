@@ -1,5 +1,6 @@
 """YAML 1.2, of which JSON is a part, within limits that keep a small text from costing much."""
 
+import functools
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -34,7 +35,7 @@ def parse_yaml(text: str | bytes, origin: str, keys: Sequence[str] = ()) -> Any:
     stream = io.BytesIO(text.encode(errors="surrogateescape") if isinstance(text, str) else text)
     stream.name = origin
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer = lambda loader: _Composer(loader, origin, keys)
+    yaml.Composer = functools.partial(_Composer, origin=origin, keys=keys)  # type: ignore[assignment]
     try:
         values = yaml.load(stream)
     except InputError:
@@ -118,7 +119,7 @@ class _Composer(Composer):
         if node.style == '"':  # JSON escapes a rare character as two halves.
             halves = node.value.encode("utf-16", "surrogatepass")
             node.value = halves.decode("utf-16", "surrogatepass")
-        if node.tag.endswith(":int") and len(node.value) > _MOST_DIGITS:
+        if str(node.tag).endswith(":int") and len(node.value) > _MOST_DIGITS:
             raise ValueError(f"line {node.start_mark.line + 1} has a number that is too long.")
         meant = not (node.style or is_key) and _LOOKALIKES.get(node.value.lower())
         if meant and not OWN_ARGUMENTS.isdisjoint(self._keys):
