@@ -136,7 +136,7 @@ def program(seed=0, **settings):
     team, collector, bits = setup.team, setup.collector, np.zeros(2, np.uint32)
     assert isinstance(collector, CompiledCollector)
     inputs = team.numbers, team.init(spawn(seed)), {}, collector._carry, 0.0, bits
-    lowered = jax.jit(team._init).lower(team.numbers, bits), collector._advance.lower(*inputs)
+    lowered = jax.jit(team._init).lower(team.numbers, bits), collector.update.lower(*inputs)
     return hash(tuple(one.as_text() for one in lowered))
 
 

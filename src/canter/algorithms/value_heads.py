@@ -69,7 +69,7 @@ class Categorical(ValueHead):
         return jnp.sinh(jnp.linspace(-1, 1, self.atoms) * jnp.arcsinh(self.limit))
 
     def mean(self, table: Array) -> Array:
-        return (jax.nn.softmax(table, -3) * self.support()[:, None, None]).sum(-3)
+        return jax.nn.softmax(jnp.moveaxis(table, -3, -1)) @ self.support()
 
     def project(self, returns: Array, probabilities: Array) -> Array:
         """Share each return's probability between the two atoms beside it, keeping the mean."""

@@ -46,7 +46,9 @@ class WeightNoise(eqx.Module):
 
     def __call__(self, layer: Linear, key: Array) -> Linear:
         noise = jax.random.normal(key, (sum(self.weight.shape),))
-        into, out = jnp.split(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)), [len(self.weight)])
+        # Without the barrier, the compiler draws the noise again for every weight.
+        noise = jax.lax.optimization_barrier(jnp.sign(noise) * jnp.sqrt(jnp.abs(noise)))
+        into, out = jnp.split(noise, [len(self.weight)])
         noisy = layer.weight + self.weight * jnp.outer(into, out), layer.bias + self.bias * out
         return eqx.tree_at(lambda x: (x.weight, x.bias), layer, noisy)
 

@@ -53,4 +53,4 @@ class Options:
 
 def expect(values: Array, weights: Array) -> Array:
     """Return `[..., atoms]` of `values[..., atoms, choices, options]`, given a table of weights."""
-    return (values * weights[..., None, :, :]).sum(-1).mean(-1)
+    return (jnp.moveaxis(values, -3, -1) * weights[..., None]).sum(-2).mean(-2)

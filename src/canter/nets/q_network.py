@@ -36,8 +36,9 @@ class QNetwork(eqx.Module):
     def table(self, features: Array, key: Array | None = None) -> Array:
         """Return `[..., atoms, choices, options]`. `key` turns a noisy network's noise on."""
         flat = self.head(features, None if key is None else Noise(key))
-        flat = flat.reshape(*flat.shape[:-1], self.atoms, -1)
+        # With the atoms last, the arithmetic runs over long rows.
+        flat = flat.reshape(*flat.shape[:-1], -1, self.atoms)
         if self.dueling:
-            value, advantages = jnp.split(flat, [1], -1)
-            flat = value + advantages - advantages.mean(-1, keepdims=True)
-        return self.spaces.options.table(flat)
+            value, advantages = jnp.split(flat, [1], -2)
+            flat = value + advantages - advantages.mean(-2, keepdims=True)
+        return self.spaces.options.table(flat.swapaxes(-1, -2))

@@ -60,7 +60,7 @@ class CompiledCollector(Collector):
     def __init__(self, team: Team, task: Task, num_envs: int, seed: np.random.SeedSequence) -> None:
         self._team, self._batch = team, TaskBatch(task, num_envs)
         self._reset = jax.jit(lambda bits: self._batch.reset(as_key(bits)))
-        self._advance = compile_update(self._collect_and_learn, team.largest_layer())
+        self.update = compile_update(self._collect_and_learn, team.largest_layer())
         self._episodes: list[Episode] = []
         self.replays = make_replays(team, num_envs)
         self._start(seed)
@@ -68,7 +68,7 @@ class CompiledCollector(Collector):
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
     ) -> Lesson | None:
-        lesson, self.replays, self._carry, report = self._advance(
+        lesson, self.replays, self._carry, report = self.update(
             self._team.numbers, state, self.replays, self._carry, progress, draw_keys(seed, 1)[0]
         )
         ended, tallies, faults = jax.tree.map(np.asarray, report)

@@ -101,7 +101,7 @@ class Stepper:
 class SteppedCollector(Stepper, Collector):
     def __init__(self, team: Team, envs: Envs) -> None:
         super().__init__(team, envs)
-        self._update = compile_update(self._learn, team.largest_layer())
+        self.update = compile_update(self._learn, team.largest_layer())
         self.replays = make_replays(team, envs.num_envs)
         self._waiting = self._blank_step() if self._turns else {}
         """With turns, each agent's last move until its outcome is known."""
@@ -113,7 +113,7 @@ class SteppedCollector(Stepper, Collector):
         if not self.collect(weights_of(state), keys, halt):
             return None
         rest = self._waiting, self._turns, *self.collected(), progress
-        (lesson, self.replays, memory), self._waiting = self._update(
+        (lesson, self.replays, memory), self._waiting = self.update(
             keys[-1], self._team.numbers, state, self.replays, rest
         )
         self.go_on(memory)
