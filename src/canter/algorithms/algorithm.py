@@ -131,7 +131,8 @@ class Algorithm(Settings, abc.ABC):
         """Return this algorithm with `defaults` wherever it has `None`."""
         # Values run on past a time limit, so the horizon is kept inside it (Hansen et al., 2024).
         gamma = max(0.9, round(1 - 2.5 / (spaces.time_limit or math.inf), 4))
-        usual = {"gamma": min(self.GAMMA, gamma)} | self.defaults(spaces, compiled, num_envs)
+        usual: dict[str, Any] = {"gamma": min(self.GAMMA, gamma)}
+        usual |= self.defaults(spaces, compiled, num_envs)
         unset = {key: value for key, value in usual.items() if getattr(self, key) is None}
         network = usual["network"]
         if not network.hidden and (len(leaves(spaces.observation)) > 1 or self.privileged):
