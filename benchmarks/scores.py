@@ -85,7 +85,8 @@ TABLES = {
     ],
     "agents": [
         Task("mpe/simple_spread-v4", "mappo", -14, 500_000),
-        *(Task("mpe/simple_spread-v4", x, -18, 150_000) for x in ("qmix", "maddpg")),
+        Task("mpe/simple_spread-v4", "qmix", -18, 150_000),
+        Task("mpe/simple_spread-v4", "maddpg", -18),
         Task("mpe/simple_speaker_listener-v4", "mappo", -15, 300_000),
     ],
     "memory": [

@@ -44,7 +44,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     "r2d2": {"name": "dqn", "prioritized": True, "n_steps": 5, "network": {"memory": "lstm"}},
     "mpdqn": {"name": "pdqn", "multi_pass": True},
     "mappo": {"name": "ppo", "central_critic": True},
-    "maddpg": {"name": "ddpg", "central_critic": True, "n_steps": 1},
+    "maddpg": {
+        "name": "ddpg",
+        "central_critic": True,
+        "n_steps": 1,
+        "updates_per_step": 0.1,
+        "learning_rate": 2e-3,
+        "network": {"layer_norm": False},
+    },
     "vdn": {"name": "qmix", "mixer_width": None},
     "tqc": {"name": "sac", "quantiles": 25},
     "droq": {
