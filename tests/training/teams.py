@@ -167,6 +167,15 @@ class Race(_Parallel):
         return dict(zip(actions, self.random.permutation(self.prizes).tolist(), strict=True))
 
 
+class Errands(Race):
+    """One step, in which each of two agents earns 1 or 0, whatever the other does."""
+
+    possible_agents: ClassVar = ["p_0", "p_1"]
+
+    def pay(self, actions):
+        return {x: float(self.random.choice(self.prizes)) for x in actions}
+
+
 def first_free_square(obs, mask):
     assert (mask == obs["action_mask"]).all()
     return int(np.argmax(mask))

@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 
 import canter
-from canter.training.games import Pool
+from canter.seeds import spawn
+from canter.training.games import Pool, is_zero_sum
 from tests.probes import spy_on
 from tests.training import runs
-from tests.training.teams import Duel, Race
+from tests.training.teams import Duel, Errands, Race
 
 GAME = "classic/tictactoe-v3"
 
@@ -45,6 +46,11 @@ def test_a_constant_sum_makes_a_game_and_only_first_place_is_a_win():
     )
     with pytest.raises(canter.InputError, match=r"can't change env\.opponent"):
         runs.resume(opponent="random", steps=256)
+
+
+def test_agents_that_each_succeed_or_fail_on_their_own_are_not_rivals():
+    with canter.make_envs(Errands, 4, kwargs={"prizes": [0, 1]}, workers=0) as batch:
+        assert not is_zero_sum(batch._envs, spawn(0))
 
 
 @pytest.fixture(scope="module")

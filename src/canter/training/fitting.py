@@ -8,7 +8,7 @@ from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.algorithms.offline import Offline
 from canter.errors import InputError
 from canter.nets.features import count_features
-from canter.spaces.group import Group
+from canter.spaces.group import Group, is_solo
 from canter.training.agent import Agent
 from canter.training.central import count_privileged
 from canter.transforms.transform import Transform
@@ -36,7 +36,9 @@ def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] 
     names = []
     for name in (name for name, cls in ALGORITHMS.items() if not issubclass(cls, Offline)):
         with contextlib.suppress(InputError):
-            names.append(_fit(parse_algorithm(name), groups, transforms, False, 1).name)
+            # Asynchronous workers train one agent.
+            if is_solo(groups) or not parse_algorithm(name).asynchrony():
+                names.append(_fit(parse_algorithm(name), groups, transforms, False, 1).name)
     return names
 
 

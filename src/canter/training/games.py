@@ -45,10 +45,11 @@ def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:
     """Say whether, in random play, the episodes that someone wins all pay the same in total.
 
     Unless that total is 0, the winner must vary too, or it may just be that some agents earn more.
+    And draws must all pay the same, or it may be that each agent succeeds or fails on its own.
     """
     envs.reset(seed)
     random, episodes = np.random.default_rng(seed), 0
-    totals, winners = list[float](), set[str]()
+    totals, winners, draws = list[float](), set[str](), set[float]()
     for _ in range(_PROBE_STEPS):
         for episode in envs.step(RandomOpponent().act(envs, {}, random)):
             returns, episodes = episode.returns or {}, episodes + 1
@@ -58,9 +59,11 @@ def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:
                 winners.add(max(returns, key=returns.__getitem__))
                 if abs(total - totals[0]) > slack:
                     return False
+            else:
+                draws.add(total)
         if len(totals) >= _PROBE_EPISODES or episodes >= 4 * _PROBE_EPISODES:
             break
-    return bool(totals) and (totals[0] == 0 or len(winners) > 1)
+    return bool(totals) and (totals[0] == 0 or (len(winners) > 1 and len(draws) < 2))
 
 
 class Pool:
