@@ -5,5 +5,7 @@ algorithm:
   epochs: 4
   learning_rate: 3e-3
   entropy_weight: 0.01
+  initial_std: 0.6
+  bounds_weight: 0
   network: {memory: gru, memory_size: 32}
 steps: 7e6

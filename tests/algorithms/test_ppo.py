@@ -61,6 +61,17 @@ def test_the_loss_has_its_hand_worked_value():
     assert_allclose(loss, -0.025 + 0.5 * 5 - 0.1 * math.log(2), rtol=1e-6)
 
 
+@pytest.mark.parametrize(("limit", "penalty"), [(1, 0.5 * 2**2), (np.inf, 0)])
+def test_a_mean_beyond_the_actions_bounds_is_drawn_back(limit, penalty):
+    ppo, state = build(spaces.Box(-limit, limit, (2,)), bounds_weight=0.5)
+    policy = jax.tree.map(np.zeros_like, state.policy)
+    policy = eqx.tree_at(lambda x: x.actor.layers[0].bias, policy, np.float32([-3, 0.9]))
+    rows = rows_of([0, 0], parameters=2)
+    rows = rows._replace(action=rows.action._replace(choices=np.zeros((2, 0), np.int32)))
+    both = (jax.jit(x.loss)(policy, rows, 0.0)[0] for x in (ppo, ppo.replace(bounds_weight=0.0)))
+    assert_allclose(np.subtract(*both), penalty, atol=1e-5)
+
+
 def test_clipping_limits_gains_and_never_losses():
     ratio, advantage = jnp.array([2, 2, 0.5, 0.5]), jnp.array([1, -1, 1, -1])
     assert clipped_surrogate(ratio, advantage, 0.25).tolist() == [-1.25, 2, -0.5, 0.75]

@@ -52,8 +52,10 @@ class PolicyGradient(OnPolicy, WithCritic):
     """The bonus for keeping actions varied; by default small, but 0.05 where agents take turns."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the critic's squared error."""
-    initial_std: float = Field(0.6, gt=0)
+    initial_std: float = Field(1.0, gt=0)
     """The first spread of continuous actions, where their range is [-1, 1]."""
+    bounds_weight: float = Field(0.1, ge=0)
+    """The weight of how far their means lie beyond that range, where nothing else draws them in."""
     self_imitation: bool = False
     """Whether to replay past steps that did better than expected, which helps with rare rewards."""
     imitation_weight: float = Field(0.1, ge=0)
@@ -127,6 +129,9 @@ class PolicyGradient(OnPolicy, WithCritic):
         value_loss = mean((policy.value(features) - rows.target) ** 2, rows.acted)
         entropy = mean(distribution.entropy(rows.action), rows.acted)
         loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * entropy
+        if policy.spaces.action.num_parameters and policy.spaces.action.bounded:
+            beyond = jax.nn.relu(jnp.abs(distribution.mean) - 1)
+            loss += self.bounds_weight * mean((beyond**2).sum(-1), rows.acted)
         return loss, {name: mean(x, rows.acted) for name, x in own.items()} | {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
