@@ -21,6 +21,7 @@ from tests.training.runs import (
     train,
     write,
 )
+from tests.training.simulators import Curriculum
 
 both_ways = pytest.mark.parametrize("workers", [0, 1])
 GLOBAL_RANDOM = {"id": "tests.envs.samples:Walk", "kwargs": {"source": "numpy.random"}}
@@ -134,4 +135,15 @@ def test_set_attributes_survive_a_resume_after_an_exception():
     with pytest.raises(SimulatorError):
         train(small(CURRICULUM), callbacks=raise_bonus + at_step(96, fail))
     resume()
+    assert column("mean_return")[128] == 408.0
+
+
+def test_evaluation_on_a_live_instance_goes_back_to_its_first_attributes_even_after_a_resume():
+    env, spec = Curriculum(), small(CURRICULUM | {"num_envs": None})
+    raise_bonus = at_step(32, lambda progress: progress.envs.set_attr("bonus", 100))
+    train(
+        spec | {"env": spec["env"] | {"id": env}}, callbacks=raise_bonus + at_step(96, press_ctrl_c)
+    )
+    assert resume(env=env).result.evaluation.returns == [8.0] * 4
+    assert set(column("evaluation/mean_return").values()) == {8.0}
     assert column("mean_return")[128] == 408.0

@@ -19,6 +19,7 @@ from canter.training.absent_referee import AbsentReferee
 from canter.training.agent import AgentState
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
+from canter.training.loan import Loan
 from canter.training.progress import Callback, Progress, Say
 from canter.training.referee import Candidate, Halted, Referee
 from canter.training.replays import pack_replays, unpack_replays
@@ -48,6 +49,8 @@ class Loop:
         self._standing = Standing(longest_episode=setup.longest_episode)
         kind: Any = Referee if setup.player else AbsentReferee
         self._referee: Referee = kind(self._spec, setup.player, self._standing, self._halt)
+        self._loan = setup.borrowed and Loan(setup.borrowed, self._standing)
+        self._evaluating = self._loan.as_it_came if self._loan else contextlib.nullcontext
         self._restored = False
         self._saved_at = 0
         self._deadline = math.inf
@@ -97,10 +100,11 @@ class Loop:
         self._save()
         self._deadline = math.inf
         if stopped_by in ("steps", "time"):
-            with contextlib.suppress(Halted):
+            with contextlib.suppress(Halted), self._evaluating():
                 referee.play_off(weights_of(self._state))
         best = self._save_best()
-        evaluation = referee.measure(best, self._collector.step_seconds, self._out_of_grace)
+        with self._evaluating():
+            evaluation = referee.measure(best, self._collector.step_seconds, self._out_of_grace)
         result = Result(
             stopped_by if self._interrupts.at is None else "interrupt",
             standing.env_steps,
@@ -161,20 +165,17 @@ class Loop:
         self._call_back()
 
     def _can_review(self) -> bool:
-        """Borrowed environments are waited for until an episode ends, or would have been capped."""
-        standing, borrowed = self._standing, self._setup.borrowed
-        if not standing.review_due or borrowed is None:
-            return standing.review_due
-        waited = (standing.env_steps - standing.logged_at) / borrowed.envs.num_envs
-        return borrowed.between_episodes() or waited >= self._spec.evaluation.max_episode_steps
+        cap = self._spec.evaluation.max_episode_steps
+        return self._standing.review_due and (not self._loan or self._loan.is_possible(cap))
 
     def _review(self) -> bool:
         try:
-            evaluation, met = self._referee.review(weights_of(self._state))
+            with self._evaluating():
+                evaluation, met = self._referee.review(weights_of(self._state))
         except Halted:
             return False
-        if self._setup.borrowed:
-            self._setup.borrowed.restart_episodes(self._new_episodes_seed())
+        if self._loan:
+            self._loan.collector.restart_episodes(self._new_episodes_seed())
         self._log(evaluation)
         return met
 
@@ -195,7 +196,7 @@ class Loop:
         score = best.score if best and math.isfinite(best.score) else None
         score = score and (-score if spec.evaluation.minimize else score)
         counts = standing.env_steps, standing.updates, standing.seconds
-        copies = self._setup.envs, self._collector.worker_steps
+        copies = self._loan or self._setup.envs, self._collector.worker_steps
         progress = Progress(*counts, min(1, spent), standing.recent_return, score, *copies)
         for callback in self._callbacks:
             callback(progress)

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from canter.envs.contract import Episode
 from canter.training.result import measure
@@ -38,6 +39,8 @@ class Standing:
     """The algorithm's, from the last collection."""
     metrics_bytes: int = 0
     """How much of `metrics.jsonl` belongs to this checkpoint."""
+    first_attributes: dict[str, Any] = field(default_factory=dict)
+    """What a live environment had before a callback set it, which evaluation goes back to."""
 
     def count(self, episodes: Sequence[Episode], metric: str) -> None:
         """Take in training episodes that have ended. One that a restart cut short has no return."""
