@@ -24,9 +24,9 @@ ROLLOUT_STEPS = 128
 
 
 @contextlib.contextmanager
-def bare_loop(name):
-    envs = [gymnasium.make(name) for _ in range(COPIES)]
-    for seed, env in enumerate(envs):
+def bare_loop(name, seeds=range(COPIES)):
+    envs = [gymnasium.make(name) for _ in seeds]
+    for seed, env in zip(seeds, envs, strict=True):
         env.reset(seed=seed)
 
     def step(actions):
@@ -94,6 +94,21 @@ def steps_per_second(step, actions, seconds):
     raise ValueError("There are no actions.")
 
 
+def lockstep_limit(name, actions, seconds):
+    """Return the steps/s of two processes that talk for free, if each step waits for the slower."""
+    half, waited, steps = COPIES // 2, 0.0, 0
+    with bare_loop(name, range(half)) as one, bare_loop(name, range(half, COPIES)) as other:
+        for batch in itertools.cycle(actions):
+            marks = [time.perf_counter()]
+            for step, own in ((one, batch[:half]), (other, batch[half:])):
+                step(own)
+                marks.append(time.perf_counter())
+            waited, steps = waited + max(marks[1] - marks[0], marks[2] - marks[1]), steps + COPIES
+            if waited >= seconds:
+                return steps / waited
+    raise ValueError("There are no actions.")
+
+
 def compare(names, seconds, repeats):
     vector = gymnasium.vector
     runners = {
@@ -105,7 +120,7 @@ def compare(names, seconds, repeats):
         "Canter's rollout": canter_rollout,
     }
     peers = list(runners)[1:-2]
-    rows = [["Steps/s", *runners, *(f"Canter / {peer}" for peer in peers)]]
+    rows = [["Steps/s", *runners, "Lockstep limit", *(f"Canter / {peer}" for peer in peers)]]
     rows.append(["---"] * len(rows[0]))
     for name in names:
         actions, best = sample_actions(name), dict.fromkeys(runners, 0.0)
@@ -115,6 +130,7 @@ def compare(names, seconds, repeats):
                 length = ROLLOUT_STEPS if runners[key] is canter_rollout else 1
                 rate = length * steps_per_second(step, actions, seconds)
                 best[key] = max(best[key], rate) if turn else 0.0  # The first turn warms up.
+        best["limit"] = lockstep_limit(name, actions, seconds)
         ratios = (f"{best['Canter'] / best[peer]:.2f}x" for peer in peers)
         rows.append([name, *(f"{rate:,.0f}" for rate in best.values()), *ratios])
     print("\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows))
