@@ -76,10 +76,11 @@ class Pair(ParallelEnv):
         return self.copies[agent].action_space
 
     def reset(self, seed=None, options=None):
-        self.agents = list(self.possible_agents)
-        seeds = [seed, seed if self.together or seed is None else seed + 1]
-        pairs = zip(self.agents, seeds, strict=True)
-        return _by_field({x: self.copies[x].reset(seed=own) for x, own in pairs})
+        if seed is not None:
+            self.random = np.random.default_rng(seed)
+        self.agents, own = list(self.possible_agents), int(self.random.integers(2**32))
+        pairs = zip(self.agents, (own, own + (not self.together)), strict=True)
+        return _by_field({x: self.copies[x].reset(seed=number) for x, number in pairs})
 
     def step(self, actions):
         assert set(actions) == set(self.agents), "An absent agent acted"

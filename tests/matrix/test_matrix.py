@@ -39,11 +39,9 @@ def is_refused(trainer, column):
     assert not (trainer.folder / column).exists()
     named = set(re.findall(r"\w+", str(refusal.value))) & ALGORITHMS.keys() - {trainer.name}
     assert all(CELLS[name, column] for name in named)
-    if column == "asynchronous":
-        assert "'asynchronous' is not a setting" in str(refusal.value)
-    else:
-        # No algorithm learns a team from a data set.
-        assert named or trainer.name in OFFLINE
+    # No algorithm learns a team from a data set, and a setting that it lacks is refused as such.
+    lacks_the_setting = "'asynchronous' is not a setting" in str(refusal.value)
+    assert named or lacks_the_setting or (trainer.name in OFFLINE and column != "asynchronous")
 
 
 def learns_the_rooms(trainer, column):

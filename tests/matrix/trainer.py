@@ -65,14 +65,15 @@ class Trainer:
         policy = canter.load(run, "last")
         if not isinstance(policy.action_space, dict):
             return test_probe.mistakes(policy)
-        found = test_probe.mistakes(_one_agent(policy))
+        agent = _one_agent(policy)
         if not self.is_team:
-            return found
-        # Only the team has a true value. Without a bootstrap at the time limit it is below 3.
+            return test_probe.mistakes(agent)
+        # Only the team has a value. Without a bootstrap at the time limit its mean is below 3.
         (group,) = policy.team.groups
         value = np.mean(logged(run, f"{group}/q")[-20:])
         wrong = {} if value == pytest.approx(MEAN_VALUE, abs=0.4) else {("value", "mean"): value}
-        return wrong | {key: x for key, x in found.items() if key[0] == "action"}
+        sides = {x: Rooms.side(agent.act(Rooms.look(x))) for x in (Rooms.LEFT, Rooms.RIGHT)}
+        return wrong | {("action", room): side for room, side in sides.items() if side != room}
 
     def _own(self, kind, actions):
         make = functools.partial(kind, actions)
