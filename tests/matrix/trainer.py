@@ -80,23 +80,33 @@ class Trainer:
         return functools.partial(problems.Pair, make, True) if self.is_team else make
 
     def _rooms(self, env=None, actions=None, algorithm=(), **changes):
-        actions, offline = actions or self.actions("hybrid"), self.name in OFFLINE
-        if offline:
+        """ENDLESS's value has ten times the error of one step, so known biases are taken out."""
+        actions, unbiased, expert = actions or self.actions("hybrid"), {}, self.name == "bc"
+        if self.name == "crossq":
+            # Each minibatch's statistics add noise, and the lower of two noisy critics is too low.
+            unbiased = {"critics": 1, "minibatch_size": 256}
+        if (self.name, actions) == ("iql", "continuous"):
+            # Among so many actions, a high expectile finds the critic's errors.
+            unbiased, expert = {"expectile": 0.5}, True
+        if self.name in OFFLINE:
+            changes["dataset"] = in_rooms(actions, expert)
+        return self._spec(env or self._own(Rooms, actions), unbiased | dict(algorithm)) | changes
+
+    def _spec(self, env, algorithm):
+        if offline := self.name in OFFLINE:
             own = test_offline.SMALL | test_offline.SETTINGS[self.name]
         else:
             own = test_probe.SETTINGS["td3" if self.is_team else self.name]
         own = own | {"name": self.name, "gamma": Rooms.GAMMA, "final_learning_rate_fraction": 0.0}
-        spec = {
-            "env": {"id": env or self._own(Rooms, actions), "num_envs": COPIES},
-            "algorithm": own | dict(algorithm),
+        return {
+            "env": {"id": env, "num_envs": COPIES},
+            "algorithm": own | algorithm,
             "steps": 3_000 if offline else 16_000,
             "workers": int(self.name in ALWAYS_ASYNCHRONOUS),
             # A team's value is read from its metrics, which are in the rewards that it learns from.
             "normalize_rewards": not self.is_team,
             "evaluation": {"episodes": 32, "deterministic": True, "every_steps": 10**6},
         }
-        recorded = {"dataset": in_rooms(actions, expert=self.name == "bc")} if offline else {}
-        return spec | recorded | changes
 
     def _recall(self):
         actions, algorithm = self.actions("discrete"), {"network": MEMORY, "gamma": 0.5}
@@ -108,7 +118,7 @@ class Trainer:
             algorithm, changes = algorithm | {"burn_in": 2}, {"steps": 5_000}
         if self.name in OFFLINE:
             changes = {"steps": 1_000, "dataset": _mostly_right()}
-        return self._rooms(self._own(problems.Recall, actions), actions, algorithm, **changes)
+        return self._spec(self._own(problems.Recall, actions), algorithm) | changes
 
 
 def _mostly_right():
