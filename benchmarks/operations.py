@@ -23,8 +23,8 @@ from peers import peers_python
 
 import canter
 from canter.reporting.page import report
+from canter.training.evaluator import Evaluator
 from canter.training.loop import Loop
-from canter.training.referee import Referee
 
 HERE = Path(__file__).resolve().parent
 CANTER = Path(sys.executable).with_name("canter")
@@ -128,9 +128,9 @@ def commands() -> Iterator[tuple]:
 def upkeep() -> Iterator[tuple]:
     parts = {
         "Logging": [(Loop, "_log"), (Loop, "_call_back")],
-        "Choosing the best": [(Referee, "review"), (Referee, "play_off")],
+        "Choosing the best": [(Evaluator, "review"), (Evaluator, "play_off")],
         "Checkpoints": [(Loop, "_save")],
-        "The final evaluation": [(Referee, "measure")],
+        "The final evaluation": [(Evaluator, "measure")],
     }
     yield "A default run", "Training", *parts
     spent: dict[str, float] = {}

@@ -60,7 +60,7 @@ def _algorithm_rows() -> Iterable[list[str]]:
     for name, algorithm in ALGORITHMS.items():
         for key, field in algorithm.model_fields.items():
             if key != "name":
-                default = _default(field, algorithm.USUAL.get(key, ...))
+                default = _default(field, algorithm.DEFAULTS.get(key, ...))
                 found[key, field.description][default].append(name)
     for (key, meaning), defaults in found.items():
         usual, *others = sorted(defaults, key=lambda value: -len(defaults[value]))

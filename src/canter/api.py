@@ -11,11 +11,11 @@ from canter.lab.trial import run_trial
 from canter.policy import Policy
 from canter.request import Request, spec_values
 from canter.seeds import Stream, spawn
+from canter.training.evaluator import RESULT_EPISODES
 from canter.training.folder import RunFolder
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
 from canter.training.policy_file import read_policy
 from canter.training.progress import Callback, Logger
-from canter.training.referee import RESULT_EPISODES
 from canter.training.result import Evaluation
 from canter.training.spec import EvaluationSpec
 from canter.training.spec_file import Values, merge, read_stored_spec

@@ -5,7 +5,7 @@ from typing import Any
 
 from canter.errors import InputError, nearest
 from canter.spaces.group import SOLO, is_solo
-from canter.training.seat import Seat, Shared
+from canter.training.seat import Acting, Seat
 from canter.training.team import Team, TeamWeights
 
 
@@ -21,7 +21,7 @@ class Policy:
         self.team, self.weights = team, weights
         self.deterministic = deterministic
         """How `act` chooses unless told: the way that the run was evaluated."""
-        shared = Shared(team, weights, seed)
+        shared = Acting(team, weights, seed)
         self._seats = {x: Seat(shared, name) for name, g in team.groups.items() for x in g.agents}
         self._solo = self._seats[SOLO] if is_solo(team.groups) else None
         self._in_turns = any(group.turn_based for group in team.groups.values())

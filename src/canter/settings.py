@@ -34,7 +34,7 @@ class Settings(pydantic.BaseModel, metaclass=_Explaining):
         use_attribute_docstrings=True,
         defer_build=True,
     )
-    USUAL: ClassVar[dict[str, Any]] = {}
+    DEFAULTS: ClassVar[dict[str, Any]] = {}
     """A subclass's own defaults for settings that it inherits."""
     CHANGES_ONLY: ClassVar[tuple[str, ...]] = ()
     """The sections that inherit whatever they don't set, and so are stored without it."""
@@ -77,7 +77,7 @@ class Settings(pydantic.BaseModel, metaclass=_Explaining):
 
     @classmethod
     def default_of(cls, name: str) -> Any:
-        return cls.USUAL.get(name, cls.model_fields[name].get_default(call_default_factory=True))
+        return cls.DEFAULTS.get(name, cls.model_fields[name].get_default(call_default_factory=True))
 
     def given(self) -> dict[str, Any]:
         """Return the settings that weren't left to their defaults."""

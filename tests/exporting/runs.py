@@ -9,10 +9,10 @@ from canter.envs.build import build_envs
 from canter.request import Request
 from canter.training import checkpoint
 from canter.training.agent import Agent
+from canter.training.evaluator import Candidate
 from canter.training.folder import RunFolder
 from canter.training.place import Place
 from canter.training.policy_file import pack
-from canter.training.referee import Candidate
 from canter.training.spec_file import to_values
 from canter.training.team import Team, weights_of
 from tests.exporting.worlds import MOST_ITEMS

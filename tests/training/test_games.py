@@ -4,7 +4,7 @@ import pytest
 
 import canter
 from canter.seeds import spawn
-from canter.training.games import Pool, is_zero_sum
+from canter.training.games import PastSelves, is_zero_sum
 from tests.probes import spy_on
 from tests.training import runs
 from tests.training.teams import Duel, Errands, Race
@@ -119,7 +119,7 @@ def test_an_opponent_that_cannot_play_is_refused(env, settings, message):
 
 
 def test_the_pool_stays_small_and_spans_the_whole_run():
-    pool = Pool()
+    pool = PastSelves()
     for collection in range(1_000):
         pool.offer(collection)
     assert pool.members == list(range(0, 1_000, 64))

@@ -117,7 +117,7 @@ class Algorithm(Settings, abc.ABC):
     @model_validator(mode="before")
     @classmethod
     def _start_from_usual(cls, values: Any) -> Any:
-        return cls.USUAL | dict(values) if isinstance(values, Mapping) else values
+        return cls.DEFAULTS | dict(values) if isinstance(values, Mapping) else values
 
     @abc.abstractmethod
     def budget(self, compiled: bool) -> Budget:

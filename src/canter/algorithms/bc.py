@@ -56,7 +56,7 @@ class Cloning(Offline):
 class BC(Cloning):
     """Imitates recorded actions, of every kind."""
 
-    USUAL: ClassVar = Offline.USUAL | {"n_steps": 5}
+    DEFAULTS: ClassVar = Offline.DEFAULTS | {"n_steps": 5}
 
     name: Literal["bc"] = "bc"
     """Which algorithm."""

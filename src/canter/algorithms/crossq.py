@@ -23,7 +23,7 @@ from canter.spaces.actions import Action
 class CrossQ(SAC):
     """SAC without target networks, which learns from fewer steps."""
 
-    USUAL: ClassVar = SAC.USUAL | {"actor_every_updates": 3, "tau": 1.0}
+    DEFAULTS: ClassVar = SAC.DEFAULTS | {"actor_every_updates": 3, "tau": 1.0}
     NETWORK = Network(hidden=(128, 128), activation="relu", layer_norm=False)
 
     name: Literal["crossq"] = "crossq"  # type: ignore[assignment]

@@ -27,7 +27,7 @@ _SATURATION_WEIGHT = 0.01
 class DDPG(EpsilonGreedy, QActorCritic):
     """A deterministic actor with one critic; PADDPG for hybrid actions."""
 
-    USUAL: ClassVar = QActorCritic.USUAL | {"critics": 1, "exploration_fraction": 0.0}
+    DEFAULTS: ClassVar = QActorCritic.DEFAULTS | {"critics": 1, "exploration_fraction": 0.0}
     METRICS: ClassVar = QActorCritic.METRICS | {
         "saturated_fraction": "The share of the actor's outputs that are at their limits.",
     }

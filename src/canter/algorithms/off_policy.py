@@ -19,7 +19,7 @@ _MOST_REPLAY_BYTES = 8 * 10**8
 
 class OffPolicy(Algorithm):
     GAMMA = 0.99
-    USUAL: ClassVar = {"max_gradient_norm": None}
+    DEFAULTS: ClassVar = {"max_gradient_norm": None}
     FIXED = (*Algorithm.FIXED, "replay_size", "prioritized", "hindsight", "burn_in")
     NETWORK: ClassVar[Network] = Network(hidden=(128, 128), activation="relu", layer_norm=True)
 

@@ -19,7 +19,7 @@ class Offline(OffPolicy):
     A setting that means nothing here is declared again as a constant, so a spec can't give it.
     """
 
-    USUAL: ClassVar = OffPolicy.USUAL | {"n_steps": 1}
+    DEFAULTS: ClassVar = OffPolicy.DEFAULTS | {"n_steps": 1}
 
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
     """Updates between two looks at the limits and the callbacks; by default 100."""

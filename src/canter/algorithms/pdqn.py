@@ -18,7 +18,7 @@ from canter.nets.spaces import Spaces
 class PDQN(DDPG):
     """Q-learning for a discrete choice with continuous parameters."""
 
-    USUAL: ClassVar = DDPG.USUAL | {"multi_pass": False, "exploration_fraction": 0.1}
+    DEFAULTS: ClassVar = DDPG.DEFAULTS | {"multi_pass": False, "exploration_fraction": 0.1}
 
     name: Literal["pdqn"] = "pdqn"  # type: ignore[assignment]
     """Which algorithm."""

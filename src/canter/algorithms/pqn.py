@@ -29,7 +29,7 @@ class PQN(QLearning, OnPolicy):
     """Q-learning without replay, for discrete actions."""
 
     GAMMA = 0.99
-    USUAL: ClassVar = {"max_gradient_norm": 10.0}
+    DEFAULTS: ClassVar = {"max_gradient_norm": 10.0}
     RECIPE = Recipe(512, 4, 2, 1e-3, _NETWORK)
     PIXEL_RECIPE = Recipe(1024, 8, 2, 2.5e-4, _NETWORK.model_copy(update={"hidden": (256,)}))
 

@@ -17,7 +17,7 @@ class Reinforce(PolicyGradient):
     """The Monte Carlo policy gradient."""
 
     GAMMA = 0.99
-    USUAL: ClassVar = {"gae_lambda": 1.0}
+    DEFAULTS: ClassVar = {"gae_lambda": 1.0}
     RECIPE = Recipe(4096, 4, 1, 3e-3)
 
     name: Literal["reinforce"] = "reinforce"

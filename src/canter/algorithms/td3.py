@@ -13,7 +13,7 @@ from canter.algorithms.ddpg import DDPG
 class TD3(DDPG):
     """DDPG that guards against overestimated values."""
 
-    USUAL: ClassVar = DDPG.USUAL | {"critics": 2, "actor_every_updates": 2}
+    DEFAULTS: ClassVar = DDPG.DEFAULTS | {"critics": 2, "actor_every_updates": 2}
 
     name: Literal["td3"] = "td3"  # type: ignore[assignment]
     """Which algorithm."""

@@ -23,7 +23,7 @@ from canter.spaces.transition import Replayed
 class TD3BC(Offline, TD3):
     """TD3 that stays near the recorded actions."""
 
-    USUAL: ClassVar = Offline.USUAL | {"critics": 2, "actor_every_updates": 2}
+    DEFAULTS: ClassVar = Offline.DEFAULTS | {"critics": 2, "actor_every_updates": 2}
     METRICS: ClassVar = TD3.METRICS | {
         "cloning_loss": "How far the actor's actions are from the recorded ones.",
     }

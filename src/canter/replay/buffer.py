@@ -21,7 +21,7 @@ _TRIES = 4
 _LEAST_ERROR = 1e-4
 
 
-class Rows(NamedTuple):
+class Slots(NamedTuple):
     """Arrays `[slot * lanes + lane, ...]`."""
 
     view: View
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
 
 class Store(NamedTuple):
-    rows: Rows
+    rows: Slots
     cursor: Array
     """The slot of each lane's newest view."""
     filled: Array
@@ -196,10 +196,10 @@ class ReplayBuffer:
         return slot % self.slots * self.lanes + (jnp.arange(self.lanes) if lane is None else lane)
 
 
-def _rows(rollout: Transition) -> Rows:
+def _rows(rollout: Transition) -> Slots:
     step = rollout.action, rollout.reward, rollout.terminated, rollout.memory
-    return Rows(rollout.view, rollout.first, rollout.acted, *step)
+    return Slots(rollout.view, rollout.first, rollout.acted, *step)
 
 
-def _drawable(rows: Rows, index: Array) -> Array:
+def _drawable(rows: Slots, index: Array) -> Array:
     return rows.stepped.at[index].get(mode="fill", fill_value=False)

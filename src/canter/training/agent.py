@@ -21,7 +21,7 @@ from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.training.central import standardized
 from canter.training.devices import split
-from canter.training.lessons import Replay, learn_from_replay, learn_from_rollout
+from canter.training.updates import Replay, learn_from_replay, learn_from_rollout
 from canter.transforms.chain import Chain
 from canter.transforms.moments import fold, init_moments
 from canter.transforms.normalize import NormalizeRewards

@@ -15,11 +15,11 @@ from canter.spaces.alike import require_same_spaces
 from canter.spaces.group import SOLO
 from canter.training import checkpoint, policy_file
 from canter.training.datasets import datasets_of, episodes_of
+from canter.training.episode_replay import EpisodeWriter
+from canter.training.evaluator import Candidate
 from canter.training.folder import RunFolder
 from canter.training.offline_setup import set_up_offline
-from canter.training.referee import Candidate
 from canter.training.runtime import as_key
-from canter.training.scribe import Scribe
 from canter.training.setup import Elsewhere, Setup, set_up
 from canter.training.spec import Spec
 from canter.training.spec_file import differences
@@ -64,9 +64,9 @@ def set_up_run(
 def _demonstrate(setup: Setup, state: TeamState, dataset: Any) -> TeamState:
     spec, collector = setup.spec, setup.collector
     episodes = episodes_of(datasets_of(spec, dataset), spec, setup.team.groups)
-    scribe = Scribe(setup.team, lanes=len(collector.replays[SOLO].store.cursor))
-    scribe.require_room(episodes)
-    state, collector.replays = scribe.write(state, collector.replays, episodes)
+    writer = EpisodeWriter(setup.team, lanes=len(collector.replays[SOLO].store.cursor))
+    writer.require_room(episodes)
+    state, collector.replays = writer.write(state, collector.replays, episodes)
     return state
 
 

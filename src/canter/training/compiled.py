@@ -18,7 +18,7 @@ from canter.training.devices import split
 from canter.training.experience import Collector, Halt, Played, Player, with_groups
 from canter.training.replays import make_replays
 from canter.training.runtime import as_key, compile_update, draw_keys
-from canter.training.task_batch import Copies, Tally, TaskBatch
+from canter.training.task_batch import Tally, TaskBatch, TaskCopies
 from canter.training.team import (
     Lesson,
     Replays,
@@ -29,7 +29,7 @@ from canter.training.team import (
     weights_of,
 )
 
-Carry = tuple[Copies, TeamMemory]
+Carry = tuple[TaskCopies, TeamMemory]
 
 
 def _step(

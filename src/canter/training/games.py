@@ -66,7 +66,7 @@ def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:
     return bool(totals) and (totals[0] == 0 or (len(winners) > 1 and len(draws) < 2))
 
 
-class Pool:
+class PastSelves:
     """Past weights, spread evenly over the run: when it is full, every other member leaves."""
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class Pool:
 class Game:
     """What a spec says of opponents."""
 
-    def __init__(self, team: Team, spec: EnvSpec, pool: Pool) -> None:
+    def __init__(self, team: Team, spec: EnvSpec, pool: PastSelves) -> None:
         self.team, self.kind, self.pool, agents = team, spec.opponent, pool, spec.opponent_agents
         everyone = [agent for group in team.groups.values() for agent in group.agents]
         self.sides = sides_of(team.groups)

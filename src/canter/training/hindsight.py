@@ -19,9 +19,9 @@ from canter.spaces.group import SOLO, Group, is_solo
 from canter.spaces.transition import Transition
 from canter.spaces.trees import tree_map
 from canter.training.checkpoint import flatten, section
+from canter.training.episode_replay import EpisodeWriter, ReplayLearner
 from canter.training.experience import Halt
 from canter.training.replays import make_replays
-from canter.training.scribe import Reader, Scribe
 from canter.training.stepped import SteppedCollector
 from canter.training.team import Lesson, Team, TeamState, weights_of
 
@@ -46,9 +46,9 @@ class HindsightCollector(SteppedCollector):
         caller(team.groups, envs)
         super().__init__(team, envs)
         self.replays = {}  # So that two are never in memory at once.
-        self.replays, self._scribe = make_replays(team, 1), Scribe(team, lanes=1, chunk=512)
+        self.replays, self._writer = make_replays(team, 1), EpisodeWriter(team, lanes=1, chunk=512)
         self._copies = copies
-        self._reader = Reader(team, self._scribe.blank(self._steps * envs.num_envs))
+        self._learner = ReplayLearner(team, self._writer.blank(self._steps * envs.num_envs))
         self._running: dict[str, np.ndarray] = {}
         """The latest steps, back to the start of the oldest running episode."""
         self._starts = [0] * envs.num_envs
@@ -65,8 +65,8 @@ class HindsightCollector(SteppedCollector):
             call = functools.partial(_call, self.envs, copy)
             episodes += [episode, *relabel(episode, self._copies, call, rng)]
         if episodes:
-            state, self.replays = self._scribe.write(state, self.replays, episodes)
-        lesson, self.replays = self._reader.learn(
+            state, self.replays = self._writer.write(state, self.replays, episodes)
+        lesson, self.replays = self._learner.learn(
             keys[-1], state, self.replays, progress, bool(episodes)
         )
         self.go_on(memory)

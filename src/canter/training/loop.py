@@ -15,13 +15,13 @@ from canter.errors import DivergenceError
 from canter.seeds import Stream, spawn
 from canter.spaces.alike import require_same_spaces
 from canter.training import checkpoint, policy_file
-from canter.training.absent_referee import AbsentReferee
 from canter.training.agent import AgentState
+from canter.training.evaluator import Candidate, Evaluator, Halted
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
 from canter.training.loan import Loan
+from canter.training.no_evaluator import NoEvaluator
 from canter.training.progress import Callback, Progress, Say
-from canter.training.referee import Candidate, Halted, Referee
 from canter.training.replays import pack_replays, unpack_replays
 from canter.training.result import Evaluation, Result, StoppedBy
 from canter.training.setup import Setup
@@ -47,8 +47,8 @@ class Loop:
         self._spec, self._team, self._collector = setup.spec, setup.team, setup.collector
         self._state = self._team.init(spawn(self._spec.seed, Stream.WEIGHTS))
         self._standing = Standing(longest_episode=setup.longest_episode)
-        kind: Any = Referee if setup.player else AbsentReferee
-        self._referee: Referee = kind(self._spec, setup.player, self._standing, self._halt)
+        kind: Any = Evaluator if setup.player else NoEvaluator
+        self._evaluator: Evaluator = kind(self._spec, setup.player, self._standing, self._halt)
         self._loan = setup.borrowed and Loan(setup.borrowed, self._standing)
         self._evaluating = self._loan.as_it_came if self._loan else contextlib.nullcontext
         self._restored = False
@@ -68,7 +68,7 @@ class Loop:
         chosen = self._standing.evaluated_at or self._has_a_head_start()
         if chosen and (path := self._folder.checkpoint("best")).exists():
             best = policy_file.unpack(checkpoint.load(path), weights)
-            self._referee.best = best if keep_score else best._replace(score=-math.inf)
+            self._evaluator.best = best if keep_score else best._replace(score=-math.inf)
         experience = Snapshot(
             saved.notes["experience"], checkpoint.section(saved.arrays, "experience")
         )
@@ -78,7 +78,7 @@ class Loop:
             self._say("The running episodes couldn't be restored, so new ones start.")
 
     def run(self) -> Result:
-        standing, referee = self._standing, self._referee
+        standing, evaluator = self._standing, self._evaluator
         standing.metrics_bytes = self._folder.begin(to_values(self._spec), standing.metrics_bytes)
         self._began = time.perf_counter() - standing.seconds
         self._deadline = self._began + (self._spec.seconds or math.inf)
@@ -86,7 +86,7 @@ class Loop:
             if not self._restored:
                 self._state = self._setup.begin(self._state)
                 if self._has_a_head_start():
-                    referee.best = referee.untried(weights_of(self._state))
+                    evaluator.best = evaluator.untried(weights_of(self._state))
             stopped_by = self._train()
         except BaseException:
             # The environments are in an unknown state, but what was learnt is worth keeping.
@@ -101,10 +101,10 @@ class Loop:
         self._deadline = math.inf
         if stopped_by in ("steps", "time"):
             with contextlib.suppress(Halted), self._evaluating():
-                referee.play_off(weights_of(self._state))
+                evaluator.play_off(weights_of(self._state))
         best = self._save_best()
         with self._evaluating():
-            evaluation = referee.measure(best, self._collector.step_seconds, self._out_of_grace)
+            evaluation = evaluator.measure(best, self._collector.step_seconds, self._out_of_grace)
         result = Result(
             stopped_by if self._interrupts.at is None else "interrupt",
             standing.env_steps,
@@ -159,7 +159,7 @@ class Loop:
         standing.env_steps += lesson.env_steps or setup.collection_steps
         standing.updates += int(np.asarray(lesson.updates))
         gap = max(spec.schedule_steps, standing.env_steps) / _ROWS_IN_A_SCHEDULE
-        standing.review_due = self._referee.is_due()
+        standing.review_due = self._evaluator.is_due()
         if standing.env_steps - standing.logged_at >= gap and not standing.review_due:
             self._log()
         self._call_back()
@@ -171,7 +171,7 @@ class Loop:
     def _review(self) -> bool:
         try:
             with self._evaluating():
-                evaluation, met = self._referee.review(weights_of(self._state))
+                evaluation, met = self._evaluator.review(weights_of(self._state))
         except Halted:
             return False
         if self._loan:
@@ -190,7 +190,7 @@ class Loop:
         self._standing.metrics_bytes = self._folder.log(row)
 
     def _call_back(self) -> None:
-        spec, standing, best = self._spec, self._standing, self._referee.best
+        spec, standing, best = self._spec, self._standing, self._evaluator.best
         spent = standing.env_steps / (spec.steps or math.inf)
         spent = max(spent, standing.seconds / (spec.seconds or math.inf))
         score = best.score if best and math.isfinite(best.score) else None
@@ -205,7 +205,9 @@ class Loop:
         standing = self._standing
         standing.seconds = time.perf_counter() - self._began
         experience = self._collector.snapshot(episodes)
-        notes, arrays = policy_file.pack(self._team, self._referee.untried(weights_of(self._state)))
+        notes, arrays = policy_file.pack(
+            self._team, self._evaluator.untried(weights_of(self._state))
+        )
         notes |= {"standing": dataclasses.asdict(standing), "experience": experience.notes}
         arrays |= checkpoint.flatten(self._learners() | {"experience": experience.arrays})
         arrays |= pack_replays(self._collector.replays)
@@ -218,7 +220,7 @@ class Loop:
         self._saved_at = standing.env_steps
 
     def _save_best(self) -> Candidate:
-        best = self._referee.best or self._referee.untried(weights_of(self._state))
+        best = self._evaluator.best or self._evaluator.untried(weights_of(self._state))
         checkpoint.save(self._folder.checkpoint("best"), policy_file.pack(self._team, best))
         return best
 

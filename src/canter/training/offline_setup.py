@@ -12,11 +12,11 @@ from canter.recorded.sources import declared_group
 from canter.seeds import Stream, spawn
 from canter.spaces.group import SOLO
 from canter.training.datasets import datasets_of, episodes_of
+from canter.training.episode_replay import count_rows
 from canter.training.fitting import fit
 from canter.training.hindsight import caller
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
 from canter.training.recorded import RecordedCollector
-from canter.training.scribe import count_rows
 from canter.training.setup import Setup, with_standard_transforms
 from canter.training.sizes import require_memory
 from canter.training.spec import Spec

@@ -17,7 +17,7 @@ from canter.tasks.find import as_gymnasium, find_task
 from canter.tasks.task import Task
 from canter.training.compiled import CompiledPlayer
 from canter.training.experience import Copies, Player
-from canter.training.games import Game, GamePlayer, Pool
+from canter.training.games import Game, GamePlayer, PastSelves
 from canter.training.spec import Spec
 from canter.training.spec_file import stand_in
 from canter.training.stepped import SteppedPlayer
@@ -79,11 +79,11 @@ class Place:
         envs = build_envs(self.source, self.spec, count, seed, workers, first_index, (), privileged)
         return stack.enter_context(envs)
 
-    def player(self, team: Team, world: Task | Envs, pool: Pool | None = None) -> Player:
+    def player(self, team: Team, world: Task | Envs, pool: PastSelves | None = None) -> Player:
         """Return what evaluates `team` in the `world` that `open` gave."""
         require_same_spaces(team.groups, groups_in(world), "The evaluation environment")
         if isinstance(world, Envs) and self.spec.has_opponent:
-            return GamePlayer(Game(team, self.spec, pool or Pool()), world)
+            return GamePlayer(Game(team, self.spec, pool or PastSelves()), world)
         if isinstance(world, Envs):
             return SteppedPlayer(team, world, copies_differ=self.source.num_envs is not None)
         return CompiledPlayer(team, world)

@@ -9,7 +9,7 @@ from canter.settings import explained
 from canter.spaces.describe import describe_group, rebuild_group
 from canter.spaces.group import Group
 from canter.training import checkpoint
-from canter.training.referee import Candidate
+from canter.training.evaluator import Candidate
 from canter.training.spec_file import to_values
 from canter.training.team import Team, weights_of
 from canter.transforms.names import dump_transform, parse_transform

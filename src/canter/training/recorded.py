@@ -10,10 +10,10 @@ from canter.errors import InputError
 from canter.spaces.group import SOLO
 from canter.spaces.transition import Transition
 from canter.spaces.trees import tree_leaves
+from canter.training.episode_replay import EpisodeWriter, ReplayLearner
 from canter.training.experience import Collector, Halt
 from canter.training.replays import make_replays
 from canter.training.runtime import draw_keys
-from canter.training.scribe import Reader, Scribe
 from canter.training.team import Lesson, Team, TeamState
 
 
@@ -26,11 +26,11 @@ class RecordedCollector(Collector):
         self.replays, self._checksum = {}, 0
         for array in tree_leaves(tuple(episodes)):
             self._checksum = zlib.crc32(array.tobytes(), self._checksum)
-        scribe = Scribe(team, lanes=1)
-        scribe.require_room(episodes)
-        state, self._data = scribe.write(team.init(seed), make_replays(team, 1), episodes)
+        writer = EpisodeWriter(team, lanes=1)
+        writer.require_room(episodes)
+        state, self._data = writer.write(team.init(seed), make_replays(team, 1), episodes)
         self._statistics = state[SOLO].weights.statistics
-        self._reader = Reader(team, scribe.blank(1))
+        self._learner = ReplayLearner(team, writer.blank(1))
 
     def begin(self, state: TeamState) -> TeamState:
         """Return `state` with the statistics of the whole data set, which then never move."""
@@ -40,7 +40,7 @@ class RecordedCollector(Collector):
     def advance(
         self, state: TeamState, progress: float, seed: np.random.SeedSequence, halt: Halt
     ) -> Lesson | None:
-        lesson, self._data = self._reader.learn(draw_keys(seed, 1)[0], state, self._data, progress)
+        lesson, self._data = self._learner.learn(draw_keys(seed, 1)[0], state, self._data, progress)
         return lesson
 
     def take_episodes(self) -> list[Episode]:

@@ -10,9 +10,9 @@ import numpy as np
 
 from canter.errors import InputError
 from canter.training import checkpoint
-from canter.training.lessons import Replay
 from canter.training.sizes import free_bytes
 from canter.training.team import Replays, Team
+from canter.training.updates import Replay
 
 
 def make_replays(team: Team, num_envs: int) -> Replays:

@@ -21,7 +21,7 @@ from canter.transforms.normalize import NormalizeRewards
 from canter.transforms.transform import Context
 
 
-class Shared:
+class Acting:
     """What all of a policy's seats use, so that each group compiles once."""
 
     def __init__(self, team: Team, weights: TeamWeights, seed: int | None) -> None:
@@ -42,7 +42,7 @@ class Seat:
     _first: np.ndarray
     _started: np.ndarray
 
-    def __init__(self, shared: Shared, name: str) -> None:
+    def __init__(self, shared: Acting, name: str) -> None:
         self._shared, self._name, self._agent = shared, name, shared.team.agents[name]
         self.group = group = self._agent.group
         self.observation_space, self.action_space = group.observation_space, group.action_space

@@ -1,4 +1,4 @@
-"""Copies of a JAX task as pure functions, in the shapes that `Envs` gives."""
+"""TaskCopies of a JAX task as pure functions, in the shapes that `Envs` gives."""
 
 from typing import Any, NamedTuple
 
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
         ]
 
 
-class Copies(NamedTuple):
+class TaskCopies(NamedTuple):
     state: Tree
     view: View
     first: Array
@@ -91,7 +91,7 @@ class TaskBatch:
         ]
         self.fault_texts += ["its mask leaves no legal action"] * self.group.masked
 
-    def reset(self, key: Array) -> Copies:
+    def reset(self, key: Array) -> TaskCopies:
         state, view = self._start(key)
         action = self._map(
             self.task.action_space,
@@ -104,9 +104,11 @@ class TaskBatch:
         numbers = [name for name, value in info.items() if getattr(value, "shape", None) == ()]
         sums = {name + kind: zero for name in numbers for kind in ("", ".last")}
         first, totals = jnp.ones(self._lanes, bool), jnp.zeros(self._lanes, jnp.float32)
-        return Copies(state, view, first, Tally(totals, totals, zero.astype(jnp.int32), sums))
+        return TaskCopies(state, view, first, Tally(totals, totals, zero.astype(jnp.int32), sums))
 
-    def step(self, copies: Copies, action: Tree, key: Array) -> tuple[Copies, Transition, Tally]:
+    def step(
+        self, copies: TaskCopies, action: Tree, key: Array
+    ) -> tuple[TaskCopies, Transition, Tally]:
         """Step, and reset the copies that end. The tally returned is from before that reset."""
         step_key, reset_key = jax.random.split(key)
         space = self.task.action_space
@@ -130,7 +132,7 @@ class TaskBatch:
         state, next_view, next_tally = where(ended[:, 0], fresh, (state, view, tally))
         flags = terminated, truncated, copies.first, present, present
         transition = Transition(copies.view, action, reward, view, *flags)
-        return Copies(state, next_view, ended, next_tally), transition, tally
+        return TaskCopies(state, next_view, ended, next_tally), transition, tally
 
     def faults(self, rollout: Transition) -> Array:
         """Return `bool[..., env, fault]`: the ways in which each row broke the contract."""

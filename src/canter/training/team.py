@@ -17,8 +17,8 @@ from canter.spaces.transition import Transition, View
 from canter.spaces.trees import Array, Tree
 from canter.training.agent import Agent, AgentState, Memory, Record, Weights, where
 from canter.training.central import count_privileged, with_privileged
-from canter.training.lessons import Replay
 from canter.training.runtime import as_key, configure, draw_keys
+from canter.training.updates import Replay
 from canter.transforms.transform import Transform
 
 TeamState = dict[str, AgentState]

@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
     """On the periodic episodes, signed so that more is better."""
 
 
-class Referee:
+class Evaluator:
     def __init__(self, spec: Spec, player: Player, standing: Standing, halt: Halt) -> None:
         assert spec.schedule_steps is not None
         self._spec, self._rules, self._horizon = spec, spec.evaluation, spec.schedule_steps

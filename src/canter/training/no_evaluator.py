@@ -1,11 +1,11 @@
-"""The referee of a run that has no environment to play in."""
+"""The evaluator of a run that has no environment to play in."""
 
+from canter.training.evaluator import Candidate, Evaluator
 from canter.training.experience import Halt
-from canter.training.referee import Candidate, Referee
 from canter.training.team import TeamWeights
 
 
-class AbsentReferee(Referee):
+class NoEvaluator(Evaluator):
     """It never has a best, so the last weights stand in for one."""
 
     def is_due(self) -> bool:

@@ -1,4 +1,4 @@
-"""The referee's decisions, given episodes whose scores are scripted."""
+"""The evaluator's decisions, given episodes whose scores are scripted."""
 
 import itertools
 
@@ -7,8 +7,8 @@ import pytest
 
 from canter.envs.contract import Episode
 from canter.errors import InputError
+from canter.training.evaluator import Evaluator
 from canter.training.experience import Played, Player
-from canter.training.referee import Referee
 from canter.training.spec import Spec
 from canter.training.standing import Standing
 
@@ -33,11 +33,11 @@ class Match:
         rules = {"periodic_episodes": 2, "deterministic": True} | rules
         spec = {"env": "-", "schedule_steps": 1000, "stop_at": stop_at, "evaluation": rules}
         self.player, self.standing = Script(), Standing()
-        self.referee = Referee(Spec.parse(spec), self.player, self.standing, lambda: False)
+        self.evaluator = Evaluator(Spec.parse(spec), self.player, self.standing, lambda: False)
 
     def review(self, weights):
         self.standing.env_steps += 100
-        return self.referee.review(weights)[1]
+        return self.evaluator.review(weights)[1]
 
 
 def scores(*then, first=()):
@@ -73,9 +73,9 @@ def test_looking_again_and_again_does_not_let_luck_meet_the_target():
 def test_a_best_whose_score_a_resume_dropped_is_scored_again(later, kept_at):
     match = Match()
     match.review(scores(5))
-    match.referee.best = match.referee.best._replace(score=-np.inf)
+    match.evaluator.best = match.evaluator.best._replace(score=-np.inf)
     match.review(scores(later))
-    assert (match.referee.best.env_steps, match.referee.best.score) == (kept_at, max(5, later))
+    assert (match.evaluator.best.env_steps, match.evaluator.best.score) == (kept_at, max(5, later))
 
 
 def test_a_score_below_the_target_costs_no_more_episodes():
@@ -86,7 +86,7 @@ def test_a_score_below_the_target_costs_no_more_episodes():
 def test_the_weights_that_meet_the_target_replace_luckier_ones():
     match = Match(stop_at=1)
     assert [match.review(scores(0, first=[100, 100])), match.review(scores(1))] == [False, True]
-    assert match.referee.best.env_steps == 200
+    assert match.evaluator.best.env_steps == 200
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_the_metric_chooses_the_best_checkpoint(rules, best):
     match = Match(**rules)
     for value in (2, 1, 4, 3):
         match.review(scores(value))
-    assert match.referee.best.env_steps == best
+    assert match.evaluator.best.env_steps == best
 
 
 def test_a_target_to_minimise_is_met_from_above():
@@ -115,25 +115,25 @@ def test_a_lucky_best_must_beat_the_last_weights_again(truly, winner, result):
     match, last = Match(episodes=8), scores(1)
     match.review(scores(truly, first=[100, 100]))
     match.review(last)
-    match.referee.play_off(last)
-    best = match.referee.best
+    match.evaluator.play_off(last)
+    best = match.evaluator.best
     assert best.env_steps == winner
-    assert match.referee.measure(best, 0.0, lambda: False).returns == [result] * 8
+    assert match.evaluator.measure(best, 0.0, lambda: False).returns == [result] * 8
 
 
 def test_choosing_confirming_and_measuring_each_have_their_own_episodes():
     match, weights = Match(stop_at=1), scores(0, 2)
     match.review(weights)
     match.standing.env_steps += 100
-    match.referee.play_off(weights)
+    match.evaluator.play_off(weights)
     chosen_on, match.player.streams = match.player.streams, []
-    match.referee.measure(match.referee.best, 0.0, lambda: False)
+    match.evaluator.measure(match.evaluator.best, 0.0, lambda: False)
     assert len(set(chosen_on[:65])) == 1 + 256 // Script.width
     assert len(set(match.player.streams) - set(chosen_on)) == 100 // Script.width
 
 
 @pytest.mark.parametrize(("algorithm", "sample"), [("bc", True), ("ppo", False)])
-@pytest.mark.parametrize("judge", [Referee.review, Referee.play_off])
+@pytest.mark.parametrize("judge", [Evaluator.review, Evaluator.play_off])
 def test_only_a_run_on_a_data_set_tries_sampling_with_no_training_episodes(
     judge, algorithm, sample
 ):
@@ -142,9 +142,9 @@ def test_only_a_run_on_a_data_set_tries_sampling_with_no_training_episodes(
             return super().wave(scores(-12 if sample else -100), sample, *rest)
 
     spec = Spec.parse({"env": "-", "algorithm": algorithm, "schedule_steps": 1000})
-    referee = Referee(spec, Corridor(), Standing(), lambda: False)
-    judge(referee, None)
-    assert referee.best.sample is sample
+    evaluator = Evaluator(spec, Corridor(), Standing(), lambda: False)
+    judge(evaluator, None)
+    assert evaluator.best.sample is sample
 
 
 def test_a_misspelt_metric_is_refused_with_the_nearest_name():

@@ -11,12 +11,12 @@ from canter.errors import InputError
 from canter.spaces.group import SOLO
 from canter.spaces.transition import Transition
 from canter.spaces.trees import Array, Tree, tree_map
-from canter.training.lessons import Replay
 from canter.training.runtime import as_key, compile_update
 from canter.training.team import Lesson, Replays, Team, TeamState
+from canter.training.updates import Replay
 
 
-class Scribe:
+class EpisodeWriter:
     """The transforms' statistics take the episodes in too, as they do a collection."""
 
     def __init__(self, team: Team, lanes: int, chunk: int = 4_096) -> None:
@@ -75,8 +75,8 @@ class Scribe:
         return (statistics, memory), replay._replace(store=self._buffer.add(replay.store, raw))
 
 
-class Reader:
-    """The team's usual update, for a replay of one lane that a `Scribe` writes.
+class ReplayLearner:
+    """The team's usual update, for a replay of one lane that an `EpisodeWriter` writes.
 
     It is given `blank` steps, which add nothing but are owed their updates.
     """
