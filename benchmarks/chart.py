@@ -25,7 +25,8 @@ def main() -> None:
     figure, axes = plt.subplots(figsize=(8, 0.21 * len(rows) + 1), layout="constrained")
     for peer, colour in COLOURS.items():
         points = [(own[peer], i) for i, own in enumerate(rows.values()) if peer in own]
-        axes.scatter(*zip(*points, strict=True), color=colour, label=peer, zorder=3)
+        if points:
+            axes.scatter(*zip(*points, strict=True), color=colour, label=peer, zorder=3)
     axes.set(xscale="log", xlabel="Canter's speed-up", ylim=(len(rows) - 0.5, -0.5))
     axes.set_xticks(ticks := [1, 2, 3, 5, 10, 20], [f"{x}x" for x in ticks])
     axes.set_yticks(range(len(rows)), list(rows))

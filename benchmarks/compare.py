@@ -50,7 +50,7 @@ def run(row: Row, entry: Entry, threads: int | None, cache: Path, **changes: obj
     python = sys.executable if entry.library in ("Canter", "Bare") else peers_python()
     runner = "sb3" if entry.library == "SBX" else entry.library.lower()
     job = {key: getattr(row, key) for key in ("measure", "steps", "target")} | entry._asdict()
-    job |= {"env": entry.env or row.env, "kwargs": row.kwargs or {}, "go_on": bool(row.final_steps)}
+    job |= {"env": entry.env or row.env, "kwargs": row.kwargs or {}, "go_on": row.whole}
     job |= {"threads": threads, "episodes": EPISODES} | changes
     began = time.perf_counter()
     done = subprocess.run(
@@ -96,10 +96,10 @@ def sample(row: Row, repeats: int, scratch: Path) -> tuple[list[Readings], dict[
                 run(row, entry, threads, cache, seed=seed)
             answer = run(row, entry, threads, cache, seed=seed)
             readings[index][threads].append(value := reading(row, answer))
-            if row.final_steps and entry.cache == "warm":
-                whole = {"steps": row.final_steps, "target": None, "episodes": FINAL_EPISODES}
+            if row.whole and entry.cache == "warm":
+                whole = {"target": None, "episodes": FINAL_EPISODES}
                 answer = run(row, entry, threads, cache, seed=seed, **whole)
-            if row.final_steps and entry.cache != "cold":
+            if row.whole and entry.cache != "cold":
                 scores[entry.library].append(answer["score"])
             what = f"{row.title}; {label(entry, threads)}; seed {seed}"
             print(f"{what}: {show(row, [value])}", file=sys.stderr)
@@ -139,7 +139,7 @@ def lines(row: Row, readings: list[Readings], scores: dict[str, list[float]]) ->
         yield f"| {title} | {show(row, own)} | {peer} | {show(row, other)} | {ratio} |"
     if scores:
         own, other = (", ".join(f"{x:,.4g}" for x in sorted(scores[y])) for y in ("Canter", "SB3"))
-        yield f"| The scores after {row.final_steps:,} steps | {own} | SB3 | {other} | |"
+        yield f"| The scores after {row.steps:,} steps | {own} | SB3 | {other} | |"
 
 
 def versions(python: str | Path, *packages: str) -> str:

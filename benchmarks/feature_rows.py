@@ -11,6 +11,8 @@ UNSEEN = {
     "problems.py:minigrid": (0.9, 100_000, {"name": "DoorKey-5x5"}),
 }
 """Tasks that have no part in choosing the defaults: the score, the steps, and their arguments."""
+OWN_SCHEDULE = {"schedule_steps": 1_000_000}
+"""Both stop at the same steps, but Canter's schedule stays that of its default budget."""
 BARE = Entry("Bare", {}, threads=(0,))
 
 
@@ -118,11 +120,11 @@ def unseen() -> dict[str, Row]:
     rows = {}
     for env, (target, steps, kwargs) in UNSEEN.items():
         name = kwargs.get("name", env)
-        peer = {"algorithm": "PPO", "n_envs": 1, "budget": steps, "check_every": 4_096}
-        entries = [Entry("Canter", {}, "cold"), Entry("Canter", {}, "warm")]
+        peer = {"algorithm": "PPO", "n_envs": 1, "check_every": 4_096}
+        entries = [Entry("Canter", OWN_SCHEDULE, cache) for cache in ("cold", "warm")]
         entries.append(Entry("SB3", peer, threads=(1,)))
         title = f"{name} to {target:g}"
-        rows[name] = Row(title, "score", env, None, entries, target, kwargs, steps)
+        rows[name] = Row(title, "score", env, steps, entries, target, kwargs, True)
     return rows
 
 

@@ -33,9 +33,9 @@ import os, canter
 canter.train("CartPole-v1", callbacks=[lambda _: os._exit(0)], progress=False)
 """
 PEAK = """
-import resource, sys, canter
+import re, sys, canter
 canter.train(sys.argv[1], steps=int(sys.argv[2]), progress=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+print(int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024)
 """
 
 

@@ -32,8 +32,8 @@ class Row(NamedTuple):
     target: float | None = None
     kwargs: Settings | None = None
     """The environment's."""
-    final_steps: int | None = None
-    """The steps after which the libraries' scores are compared too."""
+    whole: bool = False
+    """Whether the last weights' scores after all the `steps` are compared too."""
 
 
 class PPO(NamedTuple):

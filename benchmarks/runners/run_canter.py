@@ -17,6 +17,8 @@ def run(job: dict) -> dict:
     if job["measure"] in ("rate", "process"):
         # As for the peers, nothing is evaluated until training is over.
         evaluation["every_steps"] = 2**40
+    if job.get("go_on") and job["target"] is None:
+        evaluation["episodes"] = 1
     if job["measure"] == "rate":
         evaluation |= {"episodes": 1, "max_episode_steps": 100}
 
@@ -25,9 +27,10 @@ def run(job: dict) -> dict:
         if progress.updates and marks.note(progress.env_steps):
             raise Enough
 
+    env = str(FOLDER / job["env"]) if ".py:" in job["env"] else job["env"]
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(Enough):
-        result = canter.train(
-            str(FOLDER / job["env"]) if ".py:" in job["env"] else job["env"],
+        run = canter.train(
+            env,
             kwargs=job["kwargs"],
             steps=job["steps"],
             seed=job["seed"],
@@ -37,9 +40,12 @@ def run(job: dict) -> dict:
             callbacks=[note],
             progress=False,
             **job["settings"],
-        ).result
-        reached, score = result.stopped_by == "stop_at", result.evaluation.mean_return
-        return {"marks": marks, "reached": reached, "score": score}
+        )
+        result = {"marks": marks, "reached": run.result.stopped_by == "stop_at"}
+        if job.get("go_on") and job["target"] is None:
+            last, rules = canter.load(run, "last"), {"kwargs": job["kwargs"], "seed": 1}
+            result["score"] = canter.evaluate(last, env, job["episodes"], **rules).mean_return
+        return result
     return {"marks": marks}
 
 

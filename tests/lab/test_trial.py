@@ -1,3 +1,4 @@
+import importlib
 import json
 import signal
 import subprocess
@@ -163,3 +164,16 @@ def test_bad_input_leaves_no_folder(inline, env, settings, message):
     with pytest.raises(canter.InputError, match=message):
         train(small(env), "t", seeds=2, **settings)
     assert list(Path().iterdir()) == []
+
+
+def test_a_change_to_a_module_that_the_seeds_would_miss_is_refused(monkeypatch):
+    Path("windy.py").write_text(
+        "import types\nfrom tests.training.simulators import Paying\n"
+        "WEATHER = types.SimpleNamespace(wind=1.0)\n"
+        "def make():\n    return Paying(pay=WEATHER.wind)\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    importlib.import_module("windy").WEATHER.wind = 3.0
+    with pytest.raises(canter.InputError, match=r"plays differently.*windy"):
+        train(small("windy:make"), seeds=2, jobs=1)
+    assert not Path("run").exists()

@@ -100,7 +100,7 @@ class Algorithm(Settings, abc.ABC):
     network: Network = Network()
     """The shape of each network, such as the actor and the critic."""
     gamma: float | None = Field(None, ge=0, le=1)
-    """A reward's discount for each step ahead; by default from the environment's time limit."""
+    """The discount for each step ahead; by default 0.99 or 0.995, or less for a team."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """For a hybrid action, `[k][m]` is 1 where choice k uses parameter m."""
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)
@@ -129,7 +129,7 @@ class Algorithm(Settings, abc.ABC):
 
     def resolve(self, spaces: Spaces, compiled: bool, num_envs: int) -> Self:
         """Return this algorithm with `defaults` wherever it has `None`."""
-        # Values run on past a time limit, so the horizon is kept inside it (Hansen et al., 2024).
+        # Values run on past a time limit, and each step more adds the noise of a team's choices.
         gamma = max(0.9, round(1 - 2.5 / (spaces.time_limit or math.inf), 4))
         usual: dict[str, Any] = {"gamma": min(self.GAMMA, gamma)}
         usual |= self.defaults(spaces, compiled, num_envs)

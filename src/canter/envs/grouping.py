@@ -10,7 +10,7 @@ from gymnasium import Space, spaces
 from canter.envs.actions import read_parameter_mask, usable_actions
 from canter.envs.layers import attribute
 from canter.envs.observations import check_dropped, usable_observations
-from canter.envs.plan import Plan, declared_limit, is_turn_based
+from canter.envs.plan import Plan, is_turn_based
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes
@@ -30,7 +30,7 @@ def find_groups(env: Any, plan: Plan, masked: bool, state: Space | None) -> dict
     both = {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}
     check_dropped([observations for observations, _ in both.values()], plan.drop_observations)
     members = _members(env, plan, both)
-    groups = {}
+    groups, cycles = {}, attribute(env, "max_cycles")
     for name, group in members.items():
         if not group or any(both[agent] != both[group[0]] for agent in group):
             raise InputError(
@@ -47,7 +47,7 @@ def find_groups(env: Any, plan: Plan, masked: bool, state: Space | None) -> dict
             read_parameter_mask(attribute(env, "parameter_mask")),
             is_turn_based(env),
             state,
-            declared_limit(env, plan),
+            plan.time_limit or (cycles if isinstance(cycles, int) else None),
         )
     return groups
 

@@ -9,7 +9,7 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 
 from canter.envs.atari import Atari, preprocessing
-from canter.envs.layers import attribute, layers
+from canter.envs.layers import layers
 from canter.envs.naming import load_name
 from canter.envs.source import Source
 from canter.errors import InputError, nearest
@@ -121,13 +121,6 @@ def is_team(env: Any) -> bool:
 def is_turn_based(env: Any) -> bool:
     """Say whether `env` has PettingZoo's AEC interface."""
     return is_team(env) and hasattr(env, "agent_iter")
-
-
-def declared_limit(env: Any, plan: Plan) -> int | None:
-    """Return an episode's most steps, by the spec, by Gymnasium or by PettingZoo's custom."""
-    registered = getattr(attribute(env, "spec"), "max_episode_steps", None)
-    frames = registered or attribute(env, "max_cycles")
-    return plan.time_limit or (-(-frames // plan.frame_skip) if isinstance(frames, int) else None)
 
 
 def refuse_normalizers(env: Any) -> None:

@@ -13,7 +13,7 @@ from canter.envs.info import Tally, pick
 from canter.envs.layers import attribute
 from canter.envs.masks import mask_finder, refuse_late_mask
 from canter.envs.observations import LARGEST, read_reward
-from canter.envs.plan import OLD_API, declared_limit
+from canter.envs.plan import OLD_API
 from canter.envs.simulator import Simulator
 from canter.errors import InputError
 from canter.spaces.group import SOLO, Group
@@ -45,7 +45,6 @@ class SoloCopy(Copy):
                 masked,
                 read_parameter_mask(attribute(env, "parameter_mask")),
                 privileged_space=self._state.space if self._state else None,
-                time_limit=declared_limit(env, simulator.plan),
             )
         }
 

@@ -1,6 +1,7 @@
 """Random play that a seed repeats, so that two runs of an environment can be compared."""
 
 import itertools
+import zlib
 from collections.abc import Iterator
 from time import perf_counter
 from typing import TypeAlias
@@ -50,7 +51,7 @@ def replay(envs: Envs, seed: np.random.SeedSequence, steps: int, rows: int | Non
             told = frame.acted | frame.terminated | frame.truncated | (frame.reward != 0)
             for tree, where in ((frame.view, frame.turn), (outcome, told)):
                 moment += [x[:rows][where[:rows]].tobytes() for x in tree_leaves(tree)]
-        trace.append(hash(tuple(moment)))
+        trace.append(zlib.crc32(b"".join(moment)))
     return trace
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from canter.envs.layers import attribute, call, owner, set_attr
 from canter.envs.masks import mask_finder, mask_in, refuse_late_mask
 from canter.envs.observations import LARGEST, read_observation, read_reward
 from canter.envs.padding import padder
-from canter.envs.plan import Plan, declared_limit
+from canter.envs.plan import Plan
 from canter.envs.shard import blaming, exited
 from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
 from canter.envs.source import is_atari_vector
@@ -174,9 +173,7 @@ class Vector(Envs):
         uses = None
         if self._copies_have("parameter_mask") or owner(env, "parameter_mask"):
             uses = read_parameter_mask(self.call("parameter_mask")[0])
-        first = SimpleNamespace(spec=self.call("spec")[0]) if self._copies_have("spec") else env
-        limit, masked = declared_limit(first, self._plan), bool(self._find_masks)
-        self._group = Group(observations, actions, (SOLO,), masked, uses, time_limit=limit)
+        self._group = Group(observations, actions, (SOLO,), bool(self._find_masks), uses)
         self.groups = {SOLO: self._group}
         self._pad = padder(observations, batched=True)
         self._buffers = Buffers(self.groups, self.num_envs)

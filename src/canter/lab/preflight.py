@@ -1,13 +1,20 @@
 """Trying an environment out before any seed trains in it, and a random policy's return there."""
 
+import functools
 import statistics
+import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
+from canter.envs.fingerprint import fingerprint, modules_behind
+from canter.envs.trace import Trace, agree, replay
 from canter.envs.wave import Wave
+from canter.errors import InputError
 from canter.lab.seed import places
 from canter.request import Request
 from canter.seeds import Stream, spawn
@@ -17,6 +24,7 @@ from canter.training.place import Place
 from canter.training.spec import Spec
 
 _RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_SECONDS = 100, 10_000, 10.0
+_COMPARED_STEPS = 50
 
 
 def try_out(request: Request, play: bool) -> float | None:
@@ -33,6 +41,34 @@ def try_out(request: Request, play: bool) -> float | None:
             return None
         returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
     return statistics.fmean(returns) if returns else None
+
+
+def require_same_environment(request: Request, ask: Callable[[Callable[[], Any]], Any]) -> None:
+    """Refuse an environment that plays otherwise where `ask` runs, for what a script changed here.
+
+    It is built in this process only if the user's modules differ there.
+    """
+    marks = {name: fingerprint(name) for name in modules_behind(())}
+    if theirs := marks and ask(functools.partial(_trace_if_changed, request, marks)):
+        changed, ours = theirs[0], _trace(request)
+        if not agree(ours, theirs[1]) and agree(ours, _trace(request)):
+            raise InputError(
+                "Seeds run in processes of their own, where the environment plays differently: "
+                f"what this program changed in {', '.join(changed)} doesn't reach them. Pass such "
+                "values in `kwargs`, or set them inside a factory."
+            )
+
+
+def _trace_if_changed(request: Request, marks: dict[str, bytes]) -> tuple[list[str], Trace] | None:
+    playable = places(request)[0].spec.replay_actions
+    changed = sorted(x for x in marks.keys() & sys.modules.keys() if fingerprint(x) != marks[x])
+    return (changed, _trace(request)) if changed and playable else None
+
+
+def _trace(request: Request) -> Trace:
+    seed = spawn(request.spec.seed, Stream.RANDOM_POLICY)
+    with _open_one(places(request)[0], request.spec, seed) as envs:
+        return replay(envs, seed, _COMPARED_STEPS)
 
 
 def meets_its_pool(request: Request) -> bool:

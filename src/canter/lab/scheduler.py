@@ -16,7 +16,7 @@ from canter.distributed.cluster import join
 from canter.errors import InputError
 from canter.lab.cluster import ClusterPool
 from canter.lab.pool import InlinePool, Pool, ProcessPool, pack
-from canter.lab.preflight import try_out
+from canter.lab.preflight import require_same_environment, try_out
 from canter.lab.run import Options
 from canter.lab.seed import count_indices, places, train_seed
 from canter.lab.stored import Row
@@ -115,6 +115,7 @@ class Scheduler:
 
     def try_out(self, request: Request) -> float | None:
         """Refuse bad input before anything is written, and return a random policy's return."""
+        require_same_environment(request, self.ask)
         return self.ask(functools.partial(try_out, request, True))
 
     def ask(self, question: Callable[[], Any]) -> Any:

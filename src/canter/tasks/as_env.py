@@ -35,7 +35,6 @@ class TaskEnv(gymnasium.Env):
         # A space has a random state of its own, which copies must not share.
         self.observation_space = copy.deepcopy(task.whole(task.observation_space))
         self.action_space = copy.deepcopy(task.whole(task.action_space))
-        self.max_cycles = task.time_limit
         if hasattr(task, "parameter_mask"):
             self.parameter_mask = task.parameter_mask
 

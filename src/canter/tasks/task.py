@@ -36,7 +36,7 @@ class Task(abc.ABC):
     """Several alike agents, if named. The spaces are then each one's, and observations, actions
     and rewards have the agent as their first axis. The flags stay single: all end together."""
     time_limit: int | None = None
-    """The step at which `step` truncates an episode, if it does. It sets the default discount."""
+    """The step at which `step` truncates an episode, if it does. It sets a team's discount."""
     render_fps: int = MOTION_FPS
     """How many steps are shown in a second."""
 

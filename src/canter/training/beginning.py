@@ -23,7 +23,7 @@ from canter.training.runtime import as_key
 from canter.training.setup import Elsewhere, Setup, set_up
 from canter.training.spec import Spec
 from canter.training.spec_file import differences
-from canter.training.team import Team, TeamState, weights_of
+from canter.training.team import Team, TeamState, TeamWeights, weights_of
 
 _SHAPE = ("hidden", "activation", "layer_norm", "memory", "memory_size")
 _MEANING = ("distribution", "value_limit", "multi_pass")
@@ -75,6 +75,12 @@ def _read(run: str) -> Snapshot:
         return checkpoint.load(RunFolder(run).checkpoint("best"))
     except InputError as error:
         raise InputError(f"start_from: {error}") from None
+
+
+def head_start(spec: Spec, weights: TeamWeights) -> Candidate:
+    """Return the adopted `weights`, acting as they did in their own run unless the spec says."""
+    asked, sampled = spec.evaluation.deterministic, _read(str(spec.start_from)).notes["sample"]
+    return Candidate(weights, sampled if asked is None else not asked, 0)
 
 
 def with_inherited_network(spec: Spec) -> Spec:

@@ -1,17 +1,27 @@
 """Whether an algorithm can train a problem, and with which settings."""
 
 import contextlib
+import dataclasses
+import itertools
+import math
 from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from canter.algorithms.algorithm import JOINING_LAYERS, Algorithm
 from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.algorithms.offline import Offline
+from canter.envs.contract import Envs
+from canter.envs.trace import play as random_play
 from canter.errors import InputError
 from canter.nets.features import count_features
 from canter.spaces.group import Group, is_solo
 from canter.training.agent import Agent
 from canter.training.central import count_privileged
 from canter.transforms.transform import Transform
+
+_LONGEST_TRIED = 250
+"""Beyond this many steps, a time limit hardly changes the discount."""
 
 
 def fit(
@@ -29,6 +39,24 @@ def fit(
         if names and algorithm.name not in names:
             raise InputError(f"{error} These can train it: {', '.join(names)}.") from None
         raise
+
+
+def with_true_limits(envs: Envs, seed: np.random.SeedSequence, play: bool) -> dict[str, Group]:
+    """Return the groups, with a time limit only if random play shows that it alone ends episodes.
+
+    An episode that terminates may pay at its end, which a short horizon would overlook.
+    """
+    limit = min(group.time_limit or math.inf for group in envs.groups.values())
+    if play and limit <= _LONGEST_TRIED and not is_solo(envs.groups):
+        ends = (
+            any(frame.terminated.any() for frame in envs.frames.values())
+            for _ in itertools.islice(random_play(envs, seed), int(limit))
+        )
+        terminates = any(ends)
+        envs.reset(seed)
+        if not terminates:
+            return envs.groups
+    return {name: dataclasses.replace(x, time_limit=None) for name, x in envs.groups.items()}
 
 
 def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] = ()) -> list[str]:

@@ -142,10 +142,8 @@ class GameCollector(SteppedCollector):
                 "Raise num_envs, or say which agents the opponent plays in opponent_agents."
             )
         if self._self_play:
-            random = RandomOpponent()
-            tables = [
-                x for one in tables for x in (Table(None), one, one._replace(opponent=random))
-            ]
+            alone = [Table(None)] * len(tables)
+            tables = [*tables, *alone, *game.tables([RandomOpponent()])]
         super().__init__(game.team, Contest(envs, tables, seed))
 
     def advance(

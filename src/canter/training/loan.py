@@ -23,8 +23,15 @@ class Loan:
     def set_attr(self, name: str, value: Any) -> None:
         if name not in self._standing.first_attributes and not callable(value):
             # One that is new, or that no checkpoint could hold, has no first value to go back to.
+            firsts = []
             with contextlib.suppress(InputError, TypeError):
-                self._standing.first_attributes[name] = encode(self.call(name)[0])
+                firsts = list(map(encode, self.call(name)))
+            if any(first != firsts[0] for first in firsts):
+                raise InputError(
+                    f"The live environment's copies differ in {name!r}, and evaluation couldn't "
+                    "have that back once it is set. Give the run an `evaluation.env` of its own."
+                )
+            self._standing.first_attributes |= {name: firsts[0]} if firsts else {}
         self._envs.set_attr(name, value)
 
     def is_possible(self, cap: int) -> bool:

@@ -16,6 +16,7 @@ from canter.seeds import Stream, spawn
 from canter.spaces.alike import require_same_spaces
 from canter.training import checkpoint, policy_file
 from canter.training.agent import AgentState
+from canter.training.beginning import head_start
 from canter.training.evaluator import Candidate, Evaluator, Halted
 from canter.training.folder import RunFolder
 from canter.training.interrupts import Interrupts
@@ -86,7 +87,7 @@ class Loop:
             if not self._restored:
                 self._state = self._setup.begin(self._state)
                 if self._has_a_head_start():
-                    evaluator.best = evaluator.untried(weights_of(self._state))
+                    evaluator.best = head_start(self._spec, weights_of(self._state))
             stopped_by = self._train()
         except BaseException:
             # The environments are in an unknown state, but what was learnt is worth keeping.

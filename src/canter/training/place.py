@@ -4,11 +4,12 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.naming import absolute, name_of
-from canter.envs.source import resolve
+from canter.envs.source import is_vector_class, resolve
 from canter.envs.spec import EnvSpec
 from canter.errors import InputError
 from canter.spaces.alike import require_same_spaces
@@ -31,7 +32,6 @@ _COMPILED_SETTINGS = {"id", "kwargs", "num_envs", "replay_actions"}
 _INHERITED_SETTINGS = (
     "wrappers",
     "frame_skip",
-    "time_limit",
     "drop_observations",
     "episode_ends",
     "atari",
@@ -41,7 +41,7 @@ _INHERITED_SETTINGS = (
     "opponent_agents",
     "replay_actions",
 )
-# So it has these, which guard a simulator, unless it is a live object that no process can rebuild.
+# So it has the time limit, unless it is a vector, and these, unless it is that or a live object.
 _GUARDS = ("restart", "timeout_seconds", "process_per_copy")
 
 
@@ -96,10 +96,12 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
     if own.id or evaluation_env is not None:
         inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
         place = Place(EnvSpec.parse(inherited | changes), evaluation_env)
-        guards = {name: value for name in _GUARDS if (value := getattr(spec.env, name))}
-        if not guards or place.task or place.source.borrowed:
+        source = place.source
+        if isinstance(source.instance, VectorEnv) or any(map(is_vector_class, source.factories)):
             return place
-        return Place(EnvSpec.parse(inherited | guards | changes), evaluation_env)
+        names = ("time_limit", *(() if place.task or source.borrowed else _GUARDS))
+        more = {name: value for name in names if (value := getattr(spec.env, name))}
+        return Place(EnvSpec.parse(inherited | more | changes), evaluation_env) if more else place
     changes = {"num_envs": None} | changes | {"id": spec.env.id}
     changes["kwargs"] = spec.env.kwargs | own.kwargs
     place = Place(spec.env.replace(**changes), env)

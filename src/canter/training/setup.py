@@ -14,7 +14,7 @@ from canter.tasks.task import Task
 from canter.training.compiled import CompiledCollector
 from canter.training.devices import placed
 from canter.training.experience import Collector, Copies, Player, Spread
-from canter.training.fitting import fit
+from canter.training.fitting import fit, with_true_limits
 from canter.training.games import Game, GameCollector, PastSelves, with_opponent
 from canter.training.hindsight import HindsightCollector
 from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
@@ -69,6 +69,8 @@ def set_up(
     envs = None if isinstance(world, Task) else world
     num_envs = envs.num_envs if envs else spec.env.num_envs or budget.num_envs
     groups, pool, spec = groups_in(world), PastSelves(), with_standard_transforms(spec, place)
+    if isinstance(world, Envs):
+        groups = with_true_limits(world, seed, spec.env.replay_actions and not spec.algorithm.gamma)
     algorithm = fit(spec.algorithm, groups, spec.all_transforms(), envs is None, num_envs)
     spec = spec.replace(algorithm=algorithm)
     team = Team(groups, algorithm, spec.all_transforms())

@@ -72,7 +72,7 @@ def _group_of(task: Task) -> Group:
         task.action_space,
         task.agents or (SOLO,),
         masked=masked,
-        time_limit=task.time_limit,
+        time_limit=task.time_limit if task.agents else None,
         parameter_mask=read_parameter_mask(declared),
     )
 
