@@ -26,7 +26,7 @@ class Group:
     privileged_space: Space | None = None
     """That of the environment's `state()`, if views carry it."""
     time_limit: int | None = field(default=None, compare=False)
-    """The step at which a team's episodes are truncated, if that is known. Only defaults read it."""
+    """The step at which a team's episodes are truncated, if known. Only defaults read it."""
 
 
 def is_solo(groups: Mapping[str, Group]) -> bool:
