@@ -156,10 +156,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", help=f"names, or patterns like ppo-*: {', '.join(rows)}")
     parser.add_argument("--repeats", type=int, default=3, help="readings, one for each seed")
+    parser.add_argument("--score-repeats", type=int, default=3, help="the same, for time to score")
     parser.add_argument("--steps", type=int, help="replace every budget, to try the scripts out")
     args = parser.parse_args()
-    if args.repeats < 1:
-        parser.error("--repeats must be at least 1")
+    if min(args.repeats, args.score_repeats) < 1:
+        parser.error("there must be at least one reading")
     chosen = {}
     for pattern in args.rows or ["*"]:
         if not (names := fnmatch.filter(rows, pattern)):
@@ -170,11 +171,12 @@ def main() -> None:
 
     ours = versions(sys.executable, "canter", "jax")
     theirs = versions(peers_python(), "stable-baselines3", "torch", "sbx-rl", "rejax", "jax")
-    print(f"Medians of {args.repeats}, on {os.cpu_count()} CPUs. {ours}. Peers: {theirs}.\n")
+    print(f"{os.cpu_count()} CPUs. {ours}. Peers: {theirs}.\n")
     print("| Benchmark | Canter | Peer | Its result | Canter's speed-up |\n|---|---|---|---|---|")
     for row in chosen.values():
+        repeats = args.score_repeats if row.measure == "score" else args.repeats
         with tempfile.TemporaryDirectory() as scratch:
-            print(*lines(row, *sample(row, args.repeats, Path(scratch))), sep="\n", flush=True)
+            print(*lines(row, *sample(row, repeats, Path(scratch))), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -21,10 +21,12 @@ def row(title: str, problem: str, *entries: Entry, **kwargs: object) -> Row:
     return Row(title, "rate", env, None, list(entries), kwargs=kwargs)
 
 
-def ppo(ours: Settings | None = None, usual: PPO = USUAL, **theirs: object) -> list[Entry]:
-    settings = usual.canter()
+def ppo(
+    ours: Settings | None = None, usual: PPO = USUAL, large: bool = False, **theirs: object
+) -> list[Entry]:
+    settings, threads = usual.canter(), (1, 2) if large else (1,)
     settings["algorithm"]["network"] |= (ours := dict(ours or {})).pop("network", {})
-    return [Entry("Canter", settings | ours), Entry("SB3", usual.sb3() | theirs)]
+    return [Entry("Canter", settings | ours), Entry("SB3", usual.sb3() | theirs, threads=threads)]
 
 
 def replay(name: str, own: Settings | None = None, **theirs: object) -> list[Entry]:
@@ -42,7 +44,10 @@ def alone(algorithm: Settings | str, **settings: object) -> list[Entry]:
 
 def sizes_and_features() -> dict[str, Row]:
     masked, parallel = ppo(algorithm="MaskablePPO"), ppo()
-    parallel.append(Entry("SB3", USUAL.sb3() | {"processes": True}, label="SubprocVecEnv"))
+    parallel.append(
+        Entry("SB3", USUAL.sb3() | {"processes": True}, label="SubprocVecEnv", threads=(1,))
+    )
+    large = ppo(large=True, algorithm="MaskablePPO")
     recurrent = ppo(
         {"network": {"memory": "lstm", "memory_steps": 32}},
         PPO(16, 32, 256, 4),
@@ -53,11 +58,11 @@ def sizes_and_features() -> dict[str, Row]:
     normalized = ppo({"normalize_observations": True, "normalize_rewards": True}, normalize=True)
     return {
         "small": row("PPO, 4 features, 2 actions", "Noise", *ppo()),
-        "copies": row("PPO, 256 copies", "Noise", *ppo(usual=PPO(256, 16, 1024, 4))),
-        "features": row("PPO, 1,000 features", "Noise", *ppo(), features=1_000),
-        "actions": row("PPO, 2,000 actions", "Noise", *ppo(), actions=2_000),
+        "copies": row("PPO, 256 copies", "Noise", *ppo(None, PPO(256, 16, 1024, 4), True)),
+        "features": row("PPO, 1,000 features", "Noise", *ppo(large=True), features=1_000),
+        "actions": row("PPO, 2,000 actions", "Noise", *ppo(large=True), actions=2_000),
         "masks": row("PPO, masks of 10 actions", "Masked", *masked, actions=10),
-        "masks-large": row("PPO, masks of 2,000 actions", "Masked", *masked, actions=2_000),
+        "masks-large": row("PPO, masks of 2,000 actions", "Masked", *large, actions=2_000),
         "dict": row("PPO, a Dict of 10 parts", "Noise", *ppo(policy="MultiInputPolicy"), keys=10),
         "normalized": row("PPO, normalised, HalfCheetah", "HalfCheetah-v5", *normalized),
         "memory": row("PPO, LSTM, POPGym's RepeatPrevious", "popgym", *recurrent),
@@ -84,7 +89,10 @@ def algorithms() -> dict[str, Row]:
     her = replay("dqn", plain | {"hindsight": 4}, policy="MultiInputPolicy", hindsight=True)
     rows = {
         "a2c": row(
-            "A2C", cartpole, Entry("Canter", a2c), Entry("SB3", {"algorithm": "A2C", "n_envs": 8})
+            "A2C",
+            cartpole,
+            Entry("Canter", a2c),
+            Entry("SB3", {"algorithm": "A2C", "n_envs": 8}, threads=(1,)),
         ),
         **{x: row(x.upper(), pendulum, *replay(x)) for x in ("sac", "td3", "ddpg", "tqc")},
         "crossq": row("CrossQ", pendulum, *crossq),

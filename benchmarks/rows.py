@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     """Where it isn't the row's."""
     label: str = ""
     threads: tuple[int, ...] = (1, 2)
-    """What a peer is tried with."""
+    """What a peer is tried with. Where one count is known to be its best, only that."""
 
 
 class Row(NamedTuple):
@@ -179,14 +179,15 @@ DI_ENGINE = Replay(
 
 
 def replayed(title: str, env: str, replay: Replay, steps: int, *peers: Any) -> Row:
-    entries = [Entry("Canter", replay.canter()), *(Entry(peer, replay.sb3()) for peer in peers)]
+    entries = [Entry("Canter", replay.canter())]
+    entries += [Entry(peer, replay.sb3(), threads=(2,)) for peer in peers]
     return Row(title, "rate", env, steps, entries)
 
 
 def atari_ppo() -> Row:
     ours = ATARI_PPO.canter()
     ours["algorithm"]["network"] = {"hidden": []}
-    entries = [Entry("Canter", ours), Entry("SB3", ATARI_PPO.sb3())]
+    entries = [Entry("Canter", ours), Entry("SB3", ATARI_PPO.sb3(), threads=(2,))]
     return Row("PPO, Breakout, zoo settings", "rate", "ALE/Breakout-v5", 5_120, entries)
 
 
@@ -194,14 +195,14 @@ def mpdqn() -> Row:
     """DI-engine isn't among the peers, so SB3's PPO on CartPole is the yardstick."""
     entries = [
         Entry("Canter", DI_ENGINE.canter(8)),
-        Entry("SB3", ZOO_CARTPOLE.sb3(), env="CartPole-v1"),
+        Entry("SB3", ZOO_CARTPOLE.sb3(), env="CartPole-v1", threads=(1,)),
     ]
     title = "MP-DQN, Moving, DI-engine's settings, against PPO on CartPole"
     return Row(title, "rate", "canter/Moving-v0", 32_000, entries)
 
 
 def stepped(title: str, env: str, ppo: PPO, steps: int) -> Row:
-    peers = [Entry("SB3", ppo.sb3()), Entry("SBX", ppo.sb3())]
+    peers = [Entry("SB3", ppo.sb3(), threads=(1,)), Entry("SBX", ppo.sb3())]
     return Row(title, "rate", env, steps, [Entry("Canter", ppo.canter()), *peers])
 
 
@@ -214,7 +215,8 @@ def compiled(name: str, title: str, env: str, ppo: PPO, steps: int) -> Iterator[
 
 def to_score(env: str, target: float, zoo: Settings, budget: int, check_every: int) -> Row:
     """Canter with its defaults, against SB3 with the zoo's settings and its budget of steps."""
-    peer = Entry("SB3", zoo | {"budget": budget, "check_every": check_every})
+    threads = (1,) if zoo["algorithm"] == "PPO" else (2,)
+    peer = Entry("SB3", zoo | {"budget": budget, "check_every": check_every}, threads=threads)
     entries = [Entry("Canter", {}, "cold"), Entry("Canter", {}, "warm"), peer]
     return Row(f"{env} to {target:g}", "score", env, None, entries, target)
 
