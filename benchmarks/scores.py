@@ -98,6 +98,31 @@ TABLES = {
 }
 
 
+PUBLISHED = {
+    "CartPole-v1": "500",
+    "Acrobot-v1": "-73.5",
+    "MountainCar-v0": "-100.8",
+    "Pendulum-v1": "-152 to -172",
+    "mountaincar": "94.7",
+    "LunarLander-v3": "242",
+    "dqn-lunarlander": "266",
+    "LunarLanderContinuous": "271",
+    "sac-lunarlander": "271",
+    "Hopper": "2,410",
+    "hopper": "2,410",
+    "HalfCheetah-v5": "5,819",
+    "sac-halfcheetah": "9,535 at 1M steps",
+    "Moving-v0 --algo ppo": "1.7",
+    "Moving-v0 --algo mpdqn": "0.6 to 1.0",
+    "Platform": "0.987",
+    "HardMove": "1.98, scripted",
+    "sliding": "1.94, scripted",
+    "simple_spread": "-8.7, scripted",
+    "speaker": "-7.9, scripted",
+}
+"""By a part of the command. docs/scores.md says whose each is."""
+
+
 def score(task: Task, seed: int, out: Path) -> tuple[float, int]:
     settings = {"seed": seed, "workers": 0, "evaluation": {"episodes": task.episodes}}
     settings |= {"steps": task.steps} if task.steps else {}
@@ -114,7 +139,10 @@ def line(task: Task, results: list[tuple[float, int]]) -> str:
     scores, steps = zip(*results, strict=True)
     each, goal = ", ".join(f"{x:,.4g}" for x in scores), f"{task.goal:,g}" if task.goal else ""
     median = statistics.median(scores)
-    return f"| `{task.command()}` | {max(steps):,} | {median:,.4g} | {each} | {goal} |"
+    published = next((x for part, x in PUBLISHED.items() if part in task.command()), "")
+    return (
+        f"| `{task.command()}` | {max(steps):,} | {median:,.4g} | {each} | {goal} | {published} |"
+    )
 
 
 def main() -> None:
@@ -144,7 +172,8 @@ def main() -> None:
                 for x in options.patterns
             )
         }
-        print("| `canter train` | Steps | Median | Each seed | Goal |\n|---|---|---|---|---|")
+        print("| `canter train` | Steps | Median | Each seed | Goal | Published |")
+        print("|---" * 6 + "|")
         for task, futures in runs.items():
             print(line(task, [future.result() for future in futures]), flush=True)
 

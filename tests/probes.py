@@ -8,6 +8,7 @@ import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from gymnasium import spaces
 
 import canter
@@ -16,8 +17,18 @@ from canter.algorithms.offline import Offline
 
 OFFLINE = [name for name, cls in ALGORITHMS.items() if issubclass(cls, Offline)]
 """`tests/algorithms/test_offline.py` probes and resumes these."""
+_SLOW = pytest.mark.slow
 ALONE = [name for name in ALGORITHMS if name not in ("qmix", *OFFLINE)]
 """The algorithms for a single agent. `tests/training/test_teams.py` has the same for a team's."""
+
+
+def quick_for(chosen, cases):
+    """Return `cases` as a test's parameters, of which all but the `chosen` are marked slow."""
+    return [
+        pytest.param(*x if isinstance(x, tuple) else (x,), marks=() if x in chosen else _SLOW)
+        for x in cases
+    ]
+
 
 # Spelt out, so that tuning PPO's defaults changes no test.
 TINY = {

@@ -359,6 +359,7 @@ def batches(draw):
     suppress_health_check=[HealthCheck.too_slow],
 )
 @given(batches())
+@pytest.mark.slow
 def test_rollouts_are_equal_with_any_number_of_workers(batch):
     factories, options = batch
     rollouts = []

@@ -20,8 +20,8 @@ from canter.training.spec_file import (
     nest,
     read_spec,
     stand_in,
-    walk,
 )
+from canter.training.yaml_text import walk
 
 
 @dataclasses.dataclass(frozen=True)

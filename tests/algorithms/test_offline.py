@@ -11,7 +11,7 @@ import canter
 from canter.lab.run import build
 from canter.request import Request
 from tests.algorithms.test_probe import mistakes
-from tests.probes import OFFLINE, Rooms
+from tests.probes import OFFLINE, Rooms, quick_for
 from tests.recorded.episodes import in_rooms
 from tests.training.runs import (
     assert_same_run,
@@ -46,7 +46,7 @@ def rooms_spec(name, **changes):
     }
 
 
-@pytest.fixture(scope="module", params=OFFLINE)
+@pytest.fixture(scope="module", params=quick_for(("bc",), OFFLINE))
 def whole(request, tmp_path_factory):
     spec = rooms_spec(request.param)
     return spec, train(spec, tmp_path_factory.mktemp(request.param))

@@ -6,7 +6,7 @@ import pytest
 
 import canter
 from canter.algorithms.names import ALGORITHMS
-from tests.probes import ALONE, LEARN, Rooms
+from tests.probes import ALONE, LEARN, Rooms, quick_for
 
 _REPLAY = {
     "network": {"hidden": [32]},
@@ -67,7 +67,7 @@ def mistakes(policy):
     return wrong | {("action", room): side for room, side in sides.items() if side != room}
 
 
-@pytest.mark.parametrize("name", ALONE)
+@pytest.mark.parametrize("name", quick_for(("ppo", "dqn", "sac"), ALONE))
 def test_an_algorithm_learns_each_rooms_value_and_action(name):
     assert mistakes(learn(ALGORITHMS[name], name)) == {}
 

@@ -8,7 +8,7 @@ import pytest
 
 import canter
 from canter.training.spec_file import read_spec
-from tests.probes import ALONE
+from tests.probes import ALONE, quick_for
 from tests.training.runs import (
     SIMULATORS,
     assert_same_run,
@@ -68,7 +68,10 @@ def finished(finished_once):
 
 @pytest.mark.parametrize(
     ("name", "source"),
-    [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALONE)],
+    quick_for(
+        [("ppo", "compiled"), ("dqn", "stepped")],
+        [("ppo", "compiled"), ("dqn", "compiled"), *((name, "stepped") for name in ALONE)],
+    ),
 )
 def test_an_interrupted_run_resumes_as_if_never_stopped(name, source, capsys):
     for env in PROBLEMS[source]:  # The first kind of action that the algorithm takes.

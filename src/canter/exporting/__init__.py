@@ -18,7 +18,8 @@ from canter.training.files import write_whole
 from canter.training.folder import RunFolder
 from canter.training.place import evaluation_place, require_same_spaces
 from canter.training.policy_file import read_policy
-from canter.training.spec_file import is_stand_in, walk
+from canter.training.spec_file import is_stand_in
+from canter.training.yaml_text import walk
 
 
 @dataclasses.dataclass(frozen=True)

@@ -31,8 +31,8 @@ from canter.training.spec_file import (
     read_stored_spec,
     to_values,
     to_yaml,
-    walk,
 )
+from canter.training.yaml_text import walk
 
 _CHANGEABLE = ("search.trials", "search.seconds", "search.prune", "jobs", *UNSEEN)
 _SEEDS = 2

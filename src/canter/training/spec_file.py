@@ -15,7 +15,6 @@ from canter.errors import InputError
 from canter.settings import Settings
 from canter.training.files import FORMAT, read_file, require_format, require_shape
 from canter.training.yaml_text import MOST_MIB, OWN_ARGUMENTS, parse_yaml, write_yaml
-from canter.training.yaml_text import walk as walk
 from canter.transforms.names import dump_transform
 from canter.transforms.transform import Transform
 
