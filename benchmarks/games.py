@@ -1,4 +1,4 @@
-"""Train on board games with the defaults, and count the results against a random player.
+"""Train on board games, and count the results against a random player.
 
     python benchmarks/games.py [GAME...] [--seeds 3]
 
@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 
-GAMES = "classic/tictactoe-v3", "classic/connect_four-v3"
+GAMES = "classic/tictactoe-v3", "classic/connect_four-v3", "specs/ppo-connect-four.yaml"
 EPISODES = 4_000
 
 
@@ -25,11 +25,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("games", nargs="*", default=GAMES)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     print("| Game | Seed | Seconds | First: won, lost | Second: won, lost |\n|---|---|---|---|---|")
     for game in options.games:
-        for seed in range(options.first_seed, options.first_seed + options.seeds):
+        for seed in range(options.seeds):
             with tempfile.TemporaryDirectory() as folder:
                 began = time.perf_counter()
                 command("train", game, "--seed", seed, "--out", run := f"{folder}/run")
