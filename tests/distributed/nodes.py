@@ -24,7 +24,8 @@ SETTINGS = {
 # With process ids of its own too, the end of its first process is the end of all in it.
 _ISOLATED = "unshare --map-root-user --net --pid --mount-proc --fork --kill-child".split()  # noqa: SIM905
 _KEEPER = """
-import sys
+import contextlib, sys
+import psutil
 from ray.cluster_utils import Cluster
 
 cluster, nodes = Cluster(), []
@@ -34,7 +35,13 @@ config = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
 head = {"_system_config": config | {"enable_worker_prestart": False, "worker_niceness": 0}}
 for line in sys.stdin:
     if line == "kill\\n":
+        raylet = psutil.Process(nodes[-1].all_processes["raylet"][0].process.pid)
+        processes = raylet.children(recursive=True)
         cluster.remove_node(nodes.pop(), allow_graceful=False)
+        # They would outlive their node by a second or so, in which a short run can finish.
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
     else:
         own = {} if nodes else head
         nodes.append(cluster.add_node(num_cpus=int(line), include_dashboard=False, **own))
