@@ -1,6 +1,7 @@
 """Every shipped spec and preset still builds a run."""
 
 import contextlib
+from importlib.util import find_spec
 
 import pytest
 
@@ -15,12 +16,18 @@ from tests.conftest import ROOT
 from tests.training.runs import small, train
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("specs/*.yaml")), ids=lambda file: file.stem)
+def shipped(pattern):
+    """Run a test on each spec that can be built here."""
+    no_minatar = pytest.mark.skipif(not find_spec("minatar"), reason="MinAtar isn't installed.")
+    no_fetch = pytest.mark.skip("Gymnasium-Robotics 1.4 can't build Fetch with MuJoCo 4.")
+    marks = {"pqn-minatar": no_minatar, "sac-fetch-reach": no_fetch}
+    files = sorted((ROOT / "specs").glob(pattern))
+    cases = [pytest.param(x, id=x.stem, marks=marks.get(x.stem, ())) for x in files]
+    return pytest.mark.parametrize("file", cases)
+
+
+@shipped("*.yaml")
 def test_a_shipped_spec_fits_its_environment(file):
-    if "minatar" in file.stem:
-        pytest.importorskip("minatar")
-    if "fetch" in file.stem:
-        pytest.skip("Gymnasium-Robotics 1.4 can't build Fetch with MuJoCo 4.")
     spec = Request.of(spec_values(file), {"num_envs": 1}).spec
     place = Place(spec.env)
     with contextlib.ExitStack() as stack:

@@ -79,6 +79,11 @@ class Settings(pydantic.BaseModel, metaclass=_Explaining):
     def default_of(cls, name: str) -> Any:
         return cls.DEFAULTS.get(name, cls.model_fields[name].get_default(call_default_factory=True))
 
+    @classmethod
+    def marked(cls, mark: object) -> list[str]:
+        """Return the settings that are declared as `Annotated[..., mark]`."""
+        return [name for name, field in cls.model_fields.items() if mark in field.metadata]
+
     def given(self) -> dict[str, Any]:
         """Return the settings that weren't left to their defaults."""
         return {name: getattr(self, name) for name in self.model_fields_set}

@@ -7,19 +7,15 @@ import pytest
 
 import canter
 from canter.request import Request, spec_values
-from tests.conftest import ROOT
 from tests.probes import logged
 from tests.recorded.episodes import play
+from tests.test_specs import shipped
 
 pytestmark = pytest.mark.matrix
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("specs/**/*.yaml")), ids=lambda file: file.stem)
+@shipped("**/*.yaml")
 def test_a_shipped_spec_takes_a_few_updates(file):
-    if "minatar" in file.stem:
-        pytest.importorskip("minatar")
-    if "fetch" in file.stem:
-        pytest.skip("Gymnasium-Robotics 1.4 can't build Fetch with MuJoCo 4.")
     spec = Request.of(spec_values(file), {}).spec
     rules = {"episodes": 1, "max_episode_steps": 20, "deterministic": True}
     brief = {"steps": 256, "seeds": None, "workers": 0, "evaluation": rules}

@@ -96,6 +96,28 @@ class TwoStep(_Parallel):
         return dict.fromkeys(actions, reward)
 
 
+class Harvest(_Parallel):
+    """Truncated after 20 steps. Each costs `toil` if one works, and the last pays for the work."""
+
+    possible_agents: ClassVar = ["a_0", "a_1"]
+    max_cycles, steps = 20, 0
+
+    def __init__(self, rent=0.0, toil=0.0, price=1.0):
+        self.rent, self.toil, self.price = rent, toil, price
+
+    def present(self, t):
+        self.work = self.work if t else 0
+        return self.possible_agents if t < self.max_cycles else []
+
+    def pay(self, actions):
+        self.steps, self.work = self.steps + 1, self.work + sum(actions.values())
+        crop = self.price * self.work * (self.t == self.max_cycles)
+        return {x: float(crop - self.rent - self.toil * works) for x, works in actions.items()}
+
+    def is_cut(self, agent):
+        return True
+
+
 class Secret(_Parallel):
     """One step, which pays a number that only `state()` shows."""
 

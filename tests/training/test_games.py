@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 
 import canter
+from canter.envs.spec import EnvSpec
 from canter.seeds import spawn
-from canter.training.games import PastSelves, is_zero_sum
+from canter.training.games import PastSelves
+from canter.training.random_play import RandomPlay
 from tests.probes import spy_on
 from tests.training import runs
 from tests.training.teams import Duel, Errands, Race
@@ -50,7 +52,7 @@ def test_a_constant_sum_makes_a_game_and_only_first_place_is_a_win():
 
 def test_agents_that_each_succeed_or_fail_on_their_own_are_not_rivals():
     with canter.make_envs(Errands, 4, kwargs={"prizes": [0, 1]}, workers=0) as batch:
-        assert not is_zero_sum(batch._envs, spawn(0))
+        assert not RandomPlay(batch._envs, EnvSpec(), spawn(0)).is_zero_sum()
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ Unlike there, the critic has an output for each choice, which those scores weigh
 and a tanh keeps parameters in bounds in place of inverted gradients.
 """
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax import Array
 from pydantic import Field
 
 from canter.algorithms.algorithm import Metrics, State
-from canter.algorithms.exploration import EpsilonGreedy
+from canter.algorithms.exploration import EXPLORES, EpsilonGreedy
 from canter.algorithms.q_actor_critic import Networks, Proposal, QActorCritic, still
 from canter.nets.options import expect
 from canter.nets.spaces import Spaces
@@ -34,7 +34,7 @@ class DDPG(EpsilonGreedy, QActorCritic):
 
     name: Literal["ddpg"] = "ddpg"
     """Which algorithm."""
-    noise: float = Field(0.2, ge=0)
+    noise: Annotated[float, EXPLORES] = Field(0.2, ge=0)
     """The spread of the noise that explores, where a parameter's range is [-1, 1]."""
 
     def search_space(self) -> dict[str, Any]:

@@ -3,14 +3,14 @@
 The dueling streams share their hidden layers. By default the target network follows softly.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import jax
 from jax import Array
 from pydantic import Field
 
 from canter.algorithms.algorithm import ERRORS, Metrics, State
-from canter.algorithms.exploration import Explorer
+from canter.algorithms.exploration import EXPLORES, Explorer
 from canter.algorithms.losses import mean
 from canter.algorithms.off_policy import OffPolicy
 from canter.algorithms.optimizer import Moments, Optimizer
@@ -38,7 +38,7 @@ class DQN(QLearning, OffPolicy):
     """Whether the learnt network picks the next action, and the target network values it."""
     dueling: bool = True
     """Whether values are a view's value plus each action's advantage."""
-    noisy: bool = False
+    noisy: Annotated[bool, EXPLORES] = False
     """Whether learnt noise on the weights explores too."""
     distribution: Literal["categorical", "quantile"] | None = None
     """Learn the distribution of returns, rather than their mean."""

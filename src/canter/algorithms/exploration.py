@@ -1,6 +1,6 @@
 """Trying actions other than the best-looking one."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,8 @@ from pydantic import Field
 from canter.algorithms.algorithm import Algorithm
 from canter.nets.options import Options
 
+EXPLORES = "explores"
+"""It marks a setting that changes what exploring costs, which training's returns include."""
 _BOLDEST_EPSILON = 0.4
 
 
@@ -28,9 +30,9 @@ class Explorer(NamedTuple):
 class EpsilonGreedy(Algorithm):
     METRICS: ClassVar = {"epsilon": "The present share of random actions."} | Algorithm.METRICS
 
-    final_epsilon: float = Field(0.02, ge=0, le=1)
+    final_epsilon: Annotated[float, EXPLORES] = Field(0.02, ge=0, le=1)
     """The share of random legal actions, once it has fallen from 1."""
-    exploration_fraction: float = Field(0.1, ge=0, le=1)
+    exploration_fraction: Annotated[float, EXPLORES] = Field(0.1, ge=0, le=1)
     """The share of the schedule over which it falls."""
 
     def epsilon(self, progress: Array) -> Array:

@@ -6,7 +6,7 @@ actions. The critics alone train the torso (Yarats et al., 2021).
 """
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jax import Array
 from pydantic import Field
 
 from canter.algorithms.algorithm import ERRORS, UNMEASURED, Decision, Metrics, State, WithCritic
-from canter.algorithms.exploration import Explorer, correlated_noise, draw_choices
+from canter.algorithms.exploration import EXPLORES, Explorer, correlated_noise, draw_choices
 from canter.algorithms.losses import mean
 from canter.algorithms.off_policy import OffPolicy
 from canter.algorithms.optimizer import Moments, Optimizer
@@ -64,7 +64,7 @@ class QActorCritic(OffPolicy, WithCritic):
     """Critics, of which targets take the lowest."""
     actor_every_updates: int = Field(1, ge=1, le=2_000_000_000)
     """Updates of the critics for each of the actor."""
-    noise_steps: int = Field(1, ge=1, le=2_000_000_000)
+    noise_steps: Annotated[int, EXPLORES] = Field(1, ge=1, le=2_000_000_000)
     """About how many steps the noise on parameters persists; more explores further."""
     multi_pass: bool = True
     """Whether each choice's value sees only the parameters that `parameter_mask` gives it."""

@@ -1,6 +1,6 @@
 """Acting on a value for each discrete option, which DQN, PQN and SARSA share."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from jax import Array
 from pydantic import Field
 
 from canter.algorithms.algorithm import Decision
-from canter.algorithms.exploration import EpsilonGreedy, Explorer, draw_choices
+from canter.algorithms.exploration import EXPLORES, EpsilonGreedy, Explorer, draw_choices
 from canter.algorithms.value_heads import Scalar, ValueHead
 from canter.errors import InputError
 from canter.nets.options import expect
@@ -30,7 +30,7 @@ class QLearning(EpsilonGreedy):
 
     METRICS: ClassVar = Q_METRICS | EpsilonGreedy.METRICS
 
-    boltzmann_temperature: float | None = Field(None, gt=0)
+    boltzmann_temperature: Annotated[float | None, EXPLORES] = Field(None, gt=0)
     """Explore by a softmax of the values over this, in place of the best action."""
 
     def head(self) -> ValueHead:

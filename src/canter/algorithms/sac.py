@@ -5,7 +5,7 @@ With `quantiles` it is TQC (Kuznetsov et al., 2020), and with `critic_dropout` D
 2022). A target over n steps has the entropy bonus of its last step alone.
 """
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from jax import Array
 from pydantic import Field
 
 from canter.algorithms.algorithm import Metrics, State
+from canter.algorithms.exploration import EXPLORES
 from canter.algorithms.q_actor_critic import Networks, Proposal, QActorCritic, still
 from canter.algorithms.value_heads import Quantiles, Scalar, ValueHead
 from canter.errors import InputError
@@ -49,9 +50,9 @@ class SAC(QActorCritic):
     """Which algorithm."""
     initial_temperature: float = Field(0.01, gt=0)
     """The first reward for a unit of entropy."""
-    choice_entropy: float = Field(0.2, ge=0, lt=1)
+    choice_entropy: Annotated[float, EXPLORES] = Field(0.2, ge=0, lt=1)
     """The entropy that discrete choices keep, as a share of the most that they could have."""
-    parameter_entropy: float = Field(-1.0, lt=0.69)
+    parameter_entropy: Annotated[float, EXPLORES] = Field(-1.0, lt=0.69)
     """The entropy that each continuous parameter keeps, where its range is [-1, 1]."""
     quantiles: int | None = Field(None, ge=2, le=1_000)
     """Have each critic predict this many quantiles of the return."""

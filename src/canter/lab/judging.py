@@ -2,6 +2,7 @@
 
 import statistics
 
+from canter.algorithms.exploration import EXPLORES
 from canter.algorithms.offline import Offline
 from canter.errors import InputError
 from canter.lab.scheduler import Job
@@ -14,20 +15,6 @@ from canter.training.spec_file import Values, merge, to_values
 STAGES = (0.25, 0.5, 0.75)
 """The shares of its budget at which a candidate may be pruned."""
 _EVALUATIONS = 8
-# These change what exploring costs, which training's episodes include.
-_EXPLORATION = {
-    f"algorithm.{key}"
-    for key in (
-        "name",
-        "noise",
-        "noise_steps",
-        "noisy",
-        "final_epsilon",
-        "exploration_fraction",
-        "choice_entropy",
-        "parameter_entropy",
-    )
-}
 
 
 def require_one_problem(one: Request, other: Request, key: str) -> None:
@@ -48,7 +35,8 @@ def against_random(request: Request) -> Request:
 def with_evaluations(candidate: Request, rules: SearchSpec) -> Request:
     """Give pruning evaluations to go by, if the candidates differ in how they explore."""
     spec = candidate.spec
-    if not rules.prune or _EXPLORATION.isdisjoint(rules.space) or _has_evaluations(candidate):
+    exploration = {f"algorithm.{key}" for key in ("name", *spec.algorithm.marked(EXPLORES))}
+    if not rules.prune or exploration.isdisjoint(rules.space) or _has_evaluations(candidate):
         return candidate
     steps = spec.steps or spec.algorithm.budget(bool(places(candidate)[0].task)).steps
     every = max(1, steps // _EVALUATIONS)

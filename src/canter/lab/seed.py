@@ -12,7 +12,13 @@ from canter.lab import run
 from canter.request import Request
 from canter.training.beginning import with_inherited_network
 from canter.training.folder import RunFolder
-from canter.training.place import EVALUATION_COPIES, Place, evaluation_place
+from canter.training.place import (
+    EVALUATION_COPIES,
+    Place,
+    evaluation_place,
+    is_held_out,
+    with_names,
+)
 from canter.training.result import StoppedBy
 from canter.training.spec import Spec
 
@@ -25,7 +31,8 @@ def train_seed(request: Request, path: Path, first_index: int, options: run.Opti
         source = dataclasses.replace(place.source, id=place.id, first_index=first_index)
         return source if source.takes_index else given
 
-    held_out = shifted(away, request.evaluation_env) if _is_apart(request) else None
+    apart = is_held_out(request.spec, request.evaluation_env)
+    held_out = shifted(away, request.evaluation_env) if apart else None
     request = dataclasses.replace(request, env=shifted(home, request.env), evaluation_env=held_out)
     return run.start(request, RunFolder(mirrored(path)), True, options).result.stopped_by
 
@@ -43,11 +50,7 @@ def named(spec: Spec, request: Request) -> Spec:
 
     It has what `start_from` hands down too, since in a file every setting counts as given.
     """
-    (home, away), spec = places(request), with_inherited_network(spec)
-    evaluation = spec.evaluation
-    if evaluation.env and _is_apart(request):
-        evaluation = evaluation.replace(env=evaluation.env.replace(id=away.id))
-    return spec.replace(env=spec.env.replace(id=home.id), evaluation=evaluation)
+    return with_names(with_inherited_network(spec), *places(request), request.evaluation_env)
 
 
 def count_indices(request: Request) -> int:
@@ -60,9 +63,3 @@ def count_indices(request: Request) -> int:
         return chosen or home.spec.num_envs or EVALUATION_COPIES
     copies = count_copies(request.spec, home)
     return copies + (chosen or min(copies, EVALUATION_COPIES))
-
-
-def _is_apart(request: Request) -> bool:
-    """Say whether evaluation has an environment of its own, and not the run's with changes."""
-    own = request.spec.evaluation.env
-    return bool(own and own.id) or request.evaluation_env is not None

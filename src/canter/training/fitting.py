@@ -1,27 +1,17 @@
 """Whether an algorithm can train a problem, and with which settings."""
 
 import contextlib
-import dataclasses
-import itertools
-import math
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from canter.algorithms.algorithm import JOINING_LAYERS, Algorithm
 from canter.algorithms.names import ALGORITHMS, parse_algorithm
 from canter.algorithms.offline import Offline
-from canter.envs.contract import Envs
-from canter.envs.trace import play as random_play
 from canter.errors import InputError
 from canter.nets.features import count_features
 from canter.spaces.group import Group, is_solo
 from canter.training.agent import Agent
 from canter.training.central import count_privileged
 from canter.transforms.transform import Transform
-
-_LONGEST_TRIED = 250
-"""Beyond this many steps, a time limit hardly changes the discount."""
 
 
 def fit(
@@ -41,32 +31,12 @@ def fit(
         raise
 
 
-def with_true_limits(envs: Envs, seed: np.random.SeedSequence, play: bool) -> dict[str, Group]:
-    """Return the groups, with a time limit only if random play shows that it alone ends episodes.
-
-    An episode that terminates may pay at its end, which a short horizon would overlook.
-    """
-    limit = min(group.time_limit or math.inf for group in envs.groups.values())
-    if play and limit <= _LONGEST_TRIED and not is_solo(envs.groups):
-        ends = (
-            any(frame.terminated.any() for frame in envs.frames.values())
-            for _ in itertools.islice(random_play(envs, seed), int(limit))
-        )
-        terminates = any(ends)
-        envs.reset(seed)
-        if not terminates:
-            return envs.groups
-    return {name: dataclasses.replace(x, time_limit=None) for name, x in envs.groups.items()}
-
-
 def algorithms_for(groups: Mapping[str, Group], transforms: Sequence[Transform] = ()) -> list[str]:
     """Return the names of the algorithms that can train `groups`."""
     names = []
     for name in (name for name, cls in ALGORITHMS.items() if not issubclass(cls, Offline)):
         with contextlib.suppress(InputError):
-            # Asynchronous workers train one agent.
-            if is_solo(groups) or not parse_algorithm(name).asynchrony():
-                names.append(_fit(parse_algorithm(name), groups, transforms, False, 1).name)
+            names.append(_fit(parse_algorithm(name), groups, transforms, False, 1).name)
     return names
 
 
@@ -77,6 +47,11 @@ def _fit(
     compiled: bool,
     num_envs: int,
 ) -> Algorithm:
+    if algorithm.asynchrony() and (algorithm.privileged or not is_solo(groups)):
+        raise InputError(
+            "Asynchronous workers train one agent, with no central critic. Use a synchronous "
+            "algorithm, such as ppo."
+        )
     privileged = count_privileged(groups) if algorithm.privileged else 0
     agents = [Agent(group, algorithm, transforms, privileged) for group in groups.values()]
     # Each group may refuse, and the one that sees most has the last word on the defaults.

@@ -1,7 +1,6 @@
 """Training and judging against past selves, a random player, a script or a frozen run."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,55 +14,22 @@ from canter.envs.spec import OPPONENTS, EnvSpec
 from canter.errors import InputError
 from canter.seeds import spawn
 from canter.spaces.alike import require_same_spaces
-from canter.spaces.group import is_solo
 from canter.training.checkpoint import flatten, section, unflatten
 from canter.training.contest import Contest, Table, sides_of
 from canter.training.experience import Halt, Played
 from canter.training.folder import RunFolder
 from canter.training.opponents import FrozenOpponent, Opponent, RandomOpponent, ScriptedOpponent
 from canter.training.policy_file import read_policy
+from canter.training.random_play import RandomPlay
 from canter.training.stepped import SteppedCollector, SteppedPlayer
 from canter.training.team import Lesson, Team, TeamState, TeamWeights, weights_of
 
 _POOL_SIZE = 16
-_PROBE_EPISODES, _PROBE_STEPS = 32, 2_000
-_PROBE_STREAM = 2**31 + 1
 
 
 def with_opponent(spec: EnvSpec, envs: Envs, seed: np.random.SeedSequence) -> EnvSpec:
-    """Choose self-play for a zero-sum game, unless the spec says otherwise."""
-    if spec.opponent is not None or is_solo(envs.groups):
-        return spec
-    self_play = spec.opponent_agents is not None
-    if not self_play and spec.replay_actions:
-        self_play = is_zero_sum(envs, spawn(seed, _PROBE_STREAM))
-        envs.reset(seed)
-    return spec.replace(opponent="pool" if self_play else "none")
-
-
-def is_zero_sum(envs: Envs, seed: np.random.SeedSequence) -> bool:
-    """Say whether, in random play, the episodes that someone wins all pay the same in total.
-
-    Unless that total is 0, the winner must vary too, or it may just be that some agents earn more.
-    And draws must all pay the same, or it may be that each agent succeeds or fails on its own.
-    """
-    envs.reset(seed)
-    random, episodes = np.random.default_rng(seed), 0
-    totals, winners, draws = list[float](), set[str](), set[float]()
-    for _ in range(_PROBE_STEPS):
-        for episode in envs.step(RandomOpponent().act(envs, {}, random)):
-            returns, episodes = episode.returns or {}, episodes + 1
-            total, slack = math.fsum(returns.values()), 1e-5 * math.fsum(map(abs, returns.values()))
-            if len(set(returns.values())) > 1:
-                totals.append(total if abs(total) > slack else 0)
-                winners.add(max(returns, key=returns.__getitem__))
-                if abs(total - totals[0]) > slack:
-                    return False
-            else:
-                draws.add(total)
-        if len(totals) >= _PROBE_EPISODES or episodes >= 4 * _PROBE_EPISODES:
-            break
-    return bool(totals) and (totals[0] == 0 or (len(winners) > 1 and len(draws) < 2))
+    with RandomPlay(envs, spec, seed) as play:
+        return play.with_opponent()
 
 
 class PastSelves:

@@ -13,14 +13,11 @@ from canter.seeds import Stream, spawn
 from canter.spaces.group import SOLO
 from canter.training.datasets import datasets_of, episodes_of
 from canter.training.episode_replay import count_rows
-from canter.training.fitting import fit
 from canter.training.hindsight import caller
-from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in
+from canter.training.place import EVALUATION_COPIES, Place, evaluation_place, groups_in, with_names
 from canter.training.recorded import RecordedCollector
-from canter.training.setup import Setup, with_standard_transforms
-from canter.training.sizes import require_memory
+from canter.training.setup import Setup, with_standard_transforms, with_steps, with_team
 from canter.training.spec import Spec
-from canter.training.team import Team
 
 _REVIEWS, _EPISODES_IN_A_REVIEW = 10, 10
 _REPLAY_UNIT = 4_096
@@ -31,22 +28,21 @@ def set_up_offline(
     stack: contextlib.ExitStack, spec: Spec, env: Any, evaluation_env: Any, dataset: Any
 ) -> Setup:
     """Build a run's parts. `env`, `evaluation_env` and `dataset` are what the spec can't name."""
-    algorithm, evaluation = spec.algorithm, spec.evaluation
+    algorithm = spec.algorithm
     assert isinstance(algorithm, Offline)
     if spec.dataset is None:
         raise InputError(
             f"{algorithm.name} learns from recorded episodes. Give a Minari id as `dataset`, as in "
             "--set dataset=expert-v0, or from Python a list of episodes."
         )
-    datasets, place, world = datasets_of(spec, dataset), None, None
+    datasets, away, world = datasets_of(spec, dataset), None, None
     if env is not None or spec.env.id:
-        home = Place(spec.env, env)
-        spec = with_standard_transforms(spec, home).replace(env=spec.env.replace(id=home.id))
-        place = evaluation_place(spec, env, evaluation_env)
+        home, away = Place(spec.env, env), evaluation_place(spec, env, evaluation_env)
+        spec = with_names(with_standard_transforms(spec, home), home, away, evaluation_env)
         copies, seed = spec.env.num_envs or EVALUATION_COPIES, spawn(spec.seed, Stream.SELECTION)
-        world = place.open(stack, copies, seed, spec.workers)
+        world = away.open(stack, copies, seed, spec.workers)
         groups = groups_in(world)
-    elif spec.stop_at is not None or evaluation.env or evaluation_env is not None:
+    elif spec.stop_at is not None or spec.evaluation.env or evaluation_env is not None:
         raise InputError("`stop_at` and `evaluation.env` need the run to have an `env`.")
     elif group := declared_group(datasets[0], spec.env):
         groups = {SOLO: group}
@@ -61,34 +57,28 @@ def set_up_offline(
         episodes += [x for one in episodes for x in relabel(one, algorithm.hindsight, call, rng)]
 
     size = algorithm.replay_size or (count_rows(episodes) // _REPLAY_UNIT + 2) * _REPLAY_UNIT
-    algorithm = fit(algorithm.replace(replay_size=size), groups, spec.all_transforms())
-    team = Team(groups, algorithm, spec.replace(algorithm=algorithm).all_transforms())
-    require_memory(team, num_envs=1)
+    spec = with_steps(spec, algorithm.budget(compiled=False).steps)
+    spec, team = with_team(spec.replace(algorithm=algorithm.replace(replay_size=size)), groups)
     collector = RecordedCollector(team, episodes, spawn(spec.seed, Stream.WEIGHTS))
-
-    usual = algorithm.budget(compiled=False).steps
-    steps = spec.steps or (None if spec.seconds else usual)
-    horizon, player = spec.schedule_steps or steps or usual, None
-    if place and world is not None:
-        # There are no training episodes by which to judge what an evaluation costs.
-        player, every = place.player(team, world), evaluation.every_steps
-        evaluation = evaluation.replace(every_steps=every or max(1, horizon // _REVIEWS))
-        if not (evaluation.periodic_episodes or place.task):
-            evaluation = evaluation.replace(periodic_episodes=_EPISODES_IN_A_REVIEW)
-        if evaluation.env and (evaluation.env.id or evaluation_env is not None):
-            evaluation = evaluation.replace(env=evaluation.env.replace(id=place.id))
-    resolved = spec.replace(
-        algorithm=algorithm, steps=steps, schedule_steps=horizon, evaluation=evaluation
-    )
-    assert algorithm.rollout_steps
+    assert team.algorithm.rollout_steps
     return Setup(
-        resolved,
+        _with_reviews(spec, away) if away else spec,
         team,
         collector,
-        player,
+        away.player(team, world) if away and world is not None else None,
         None,
         None,
-        algorithm.rollout_steps,
+        team.algorithm.rollout_steps,
         collector.begin,
         longest_episode=max(len(episode.reward) for episode in episodes),
     )
+
+
+def _with_reviews(spec: Spec, away: Place) -> Spec:
+    """There are no training episodes by which to judge what an evaluation costs."""
+    assert spec.schedule_steps
+    usual = {
+        "every_steps": max(1, spec.schedule_steps // _REVIEWS),
+        "periodic_episodes": None if away.task else _EPISODES_IN_A_REVIEW,
+    }
+    return spec.replace(evaluation=spec.evaluation.filled(usual))

@@ -40,8 +40,9 @@ _INHERITED_SETTINGS = (
     "opponent",
     "opponent_agents",
     "replay_actions",
+    "time_limit",
 )
-# So it has the time limit, unless it is a vector, and these, unless it is that or a live object.
+# It has these too, unless it is compiled, a vector or a live object.
 _GUARDS = ("restart", "timeout_seconds", "process_per_copy")
 
 
@@ -93,15 +94,16 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
     """Return where a run is evaluated: the run's own environment, changed or not, or another."""
     own = spec.evaluation.env or EnvSpec()
     changes = own.given()
-    if own.id or evaluation_env is not None:
+    if is_held_out(spec, evaluation_env):
         inherited = {name: getattr(spec.env, name) for name in _INHERITED_SETTINGS}
         place = Place(EnvSpec.parse(inherited | changes), evaluation_env)
         source = place.source
         if isinstance(source.instance, VectorEnv) or any(map(is_vector_class, source.factories)):
-            return place
-        names = ("time_limit", *(() if place.task or source.borrowed else _GUARDS))
-        more = {name: value for name in names if (value := getattr(spec.env, name))}
-        return Place(EnvSpec.parse(inherited | more | changes), evaluation_env) if more else place
+            place.spec = place.spec.replace(time_limit=own.time_limit)
+        elif not (place.task or source.borrowed):
+            guards = {name: changes.get(name, getattr(spec.env, name)) for name in _GUARDS}
+            place.spec = place.spec.replace(**guards)
+        return place
     changes = {"num_envs": None} | changes | {"id": spec.env.id}
     changes["kwargs"] = spec.env.kwargs | own.kwargs
     place = Place(spec.env.replace(**changes), env)
@@ -111,6 +113,20 @@ def evaluation_place(spec: Spec, env: Any = None, evaluation_env: Any = None) ->
             "Give its class or a factory, or give evaluation an environment of its own."
         )
     return place
+
+
+def is_held_out(spec: Spec, evaluation_env: Any) -> bool:
+    """Say whether evaluation has an environment of its own, and not the run's with changes."""
+    own = spec.evaluation.env
+    return bool(own and own.id) or evaluation_env is not None
+
+
+def with_names(spec: Spec, home: Place, away: Place, evaluation_env: Any) -> Spec:
+    """Return `spec` with the names by which another process finds where it trains and is judged."""
+    evaluation = spec.evaluation
+    if evaluation.env and is_held_out(spec, evaluation_env):
+        evaluation = evaluation.replace(env=evaluation.env.replace(id=away.id))
+    return spec.replace(env=spec.env.replace(id=home.id), evaluation=evaluation)
 
 
 def groups_in(world: Task | Copies) -> dict[str, Group]:
