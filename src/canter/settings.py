@@ -1,8 +1,10 @@
 """The base of every group of settings: frozen, with unknown keys refused."""
 
 import contextlib
+import dataclasses
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import pydantic
 
@@ -15,6 +17,34 @@ else:
 
 _NUMBERS = (int, float, int | None, float | None)
 _MOST_PROBLEMS = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Needs:
+    """In a setting's `Annotated`: it is read only while `switch`, beside it, is on or `value`."""
+
+    switch: str
+    value: str | bool | None = None
+
+    def is_met(self, settings: "Settings", key: str) -> bool:
+        """Say whether `settings` have it so for the setting at the dotted `key`."""
+        path = *key.split(".")[:-1], *self.switch.split(".")
+        found = functools.reduce(lambda part, name: getattr(part, name, None), path, settings)  # type: ignore[arg-type]
+        return bool(found) if self.value is None else found == self.value
+
+    def __str__(self) -> str:
+        return f"{self.switch} to {str(self.value).lower()}" if self.value else self.switch
+
+
+class Unread(NamedTuple):
+    """A setting that isn't at its default, though its switch is off."""
+
+    key: str
+    default: Any
+    needs: Needs
+
+    def error(self) -> InputError:
+        return InputError(f"{self.key} has no effect here: set {self.needs}, or leave it out.")
 
 
 class _Explaining(ModelMetaclass):
@@ -83,6 +113,15 @@ class Settings(pydantic.BaseModel, metaclass=_Explaining):
     def marked(cls, mark: object) -> list[str]:
         """Return the settings that are declared as `Annotated[..., mark]`."""
         return [name for name, field in cls.model_fields.items() if mark in field.metadata]
+
+    def unread(self, section: str = "") -> Iterator[Unread]:
+        for name, value in self:
+            if isinstance(value, Settings):
+                yield from value.unread(f"{section}{name}.")
+            for mark in type(self).model_fields[name].metadata:
+                off = isinstance(mark, Needs) and not mark.is_met(self, name)
+                if off and value != self.default_of(name):
+                    yield Unread(section + name, self.default_of(name), mark)
 
     def given(self) -> dict[str, Any]:
         """Return the settings that weren't left to their defaults."""

@@ -93,3 +93,22 @@ def test_seeds_on_a_data_set_need_an_environment(start):
 def test_an_asynchronous_seed_has_an_index_for_the_copy_of_each_worker():
     spec = {"env": "tests.training.simulators:Exclusive", "algorithm": "a3c", "workers": 40}
     assert count_indices(Request.of(spec, {})) == 40 + 16
+
+
+def test_a_setting_is_searched_with_its_switch_and_never_without(asked):
+    space = {"algorithm.atoms": {"int": [2, 9]}}
+    with pytest.raises(
+        canter.InputError, match=r"algorithm\.atoms has no effect.*set distribution"
+    ):
+        search(PAYING, "dqn", space=space)
+    crown(PAYING, "dqn", space=space | {"algorithm.distribution": {"choice": ["quantile"]}})
+    assert max(x.algorithm.atoms for x in asked) < 10
+
+
+def test_a_candidate_whose_switch_is_off_has_the_default_of_what_needs_it(asked):
+    space = {"algorithm.prioritized": {"choice": [False, True]}}
+    algorithm = canter.DQN(priority_exponent=0.9)
+    for seed in range(6):
+        search(PAYING, algorithm, space=space, seed=seed, out=f"s{seed}")
+    found = {(x.algorithm.prioritized, x.algorithm.priority_exponent) for x in asked}
+    assert found == {(False, 0.6), (True, 0.9)}

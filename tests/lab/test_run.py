@@ -88,3 +88,28 @@ def test_a_finished_run_mends_a_lost_best_and_follows_a_limit_raised_in_its_file
     assert Path("run/checkpoints/best.safetensors").is_file()
     Path("run/spec.yaml").write_bytes(to_yaml(read_spec(Path("run/spec.yaml")) | {"steps": 64}))
     assert resume().result.env_steps == 64
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "switch"),
+    [
+        ("dqn", {"atoms": 5}, "distribution"),
+        ("dqn", {"value_limit": 5, "distribution": "quantile"}, "distribution to categorical"),
+        ("sac", {"importance_exponent": 1}, "prioritized to true"),
+        ("ppo", {"bonus_weight": 2}, "distillation to true"),
+    ],
+)
+def test_a_setting_whose_switch_is_off_is_refused(name, settings, switch):
+    message = f"algorithm.{next(iter(settings))} has no effect here: set {switch}, or"
+    with pytest.raises(canter.InputError, match=message):
+        train(small("canter/CartPole-v1", name, algorithm=settings))
+    assert not Path("run").exists()
+
+
+def test_a_resume_keeps_a_stored_setting_that_is_unread_but_takes_no_new_one():
+    result, values = train(small(steps=32)).result, read_spec(Path("run/spec.yaml"))
+    values["algorithm"]["bonus_gamma"] = 0.5
+    Path("run/spec.yaml").write_bytes(to_yaml(values))
+    assert resume().result == result
+    with pytest.raises(canter.InputError, match="bonus_weight has no effect"):
+        resume(algorithm={"bonus_weight": 2})

@@ -1,17 +1,18 @@
 """The settings of learning in workers that share one set of weights, for A3C and PPO."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from canter.algorithms.algorithm import Asynchrony
 from canter.algorithms.policy_gradient import PolicyGradient
+from canter.settings import Needs
 
 
 class Asynchronous(PolicyGradient):
     asynchronous: bool = False
     """Whether each worker learns from its own rollouts, and changes shared weights unlocked."""
-    read_every: Literal["rollout", "step"] = "rollout"
+    read_every: Annotated[Literal["rollout", "step"], Needs("asynchronous", True)] = "rollout"
     """Whether such a worker copies the shared weights for each rollout, or acts on them live."""
 
     @model_validator(mode="after")
@@ -20,8 +21,6 @@ class Asynchronous(PolicyGradient):
             raise ValueError("self_imitation needs one replay, which asynchronous workers lack.")
         if self.asynchronous and self.central_critic:
             raise ValueError("asynchronous workers have no central_critic.")
-        if self.read_every == "step" and not self.asynchronous:
-            raise ValueError("read_every is for workers that learn: set asynchronous to true.")
         return self
 
     def asynchrony(self) -> Asynchrony | None:

@@ -5,7 +5,7 @@ the paper that has a critic of its own, whose returns run on across the ends of 
 there, it is standardised in each rollout, and its weight falls over the schedule.
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,7 @@ from canter.nets.mlp import MLP
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces
 from canter.nets.torso import Torso
+from canter.settings import Needs
 from canter.spaces.transition import Replayed, Transition, View
 
 _OUTPUTS = 32
@@ -74,11 +75,11 @@ class Distillation(PolicyGradient):
 
     distillation: bool = False
     """Whether rarely seen views earn a bonus, which helps to find a rare reward."""
-    bonus_weight: float = Field(1.0, ge=0)
+    bonus_weight: Annotated[float, Needs("distillation", True)] = Field(1.0, ge=0)
     """The weight of its advantages at the start. It falls to 1% of that over the schedule."""
-    bonus_gamma: float = Field(0.99, ge=0, lt=1)
+    bonus_gamma: Annotated[float, Needs("distillation", True)] = Field(0.99, ge=0, lt=1)
     """Its discount."""
-    predictor_pace: float = Field(0.1, gt=0, le=1)
+    predictor_pace: Annotated[float, Needs("distillation", True)] = Field(0.1, gt=0, le=1)
     """The predictor's share of the learning rate. With less, a new view stays new for longer."""
 
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:

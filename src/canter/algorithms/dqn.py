@@ -19,6 +19,7 @@ from canter.algorithms.value_heads import Categorical, Quantiles, Scalar, ValueH
 from canter.nets.options import expect
 from canter.nets.q_network import QNetwork
 from canter.nets.spaces import Spaces
+from canter.settings import Needs
 from canter.spaces.transition import Replayed
 
 
@@ -42,9 +43,9 @@ class DQN(QLearning, OffPolicy):
     """Whether learnt noise on the weights explores too."""
     distribution: Literal["categorical", "quantile"] | None = None
     """Learn the distribution of returns, rather than their mean."""
-    atoms: int = Field(51, ge=2, le=1_000)
+    atoms: Annotated[int, Needs("distribution")] = Field(51, ge=2, le=1_000)
     """The points of that distribution."""
-    value_limit: float = Field(200.0, gt=0)
+    value_limit: Annotated[float, Needs("distribution", "categorical")] = Field(200.0, gt=0)
     """The largest return, either way, of a categorical one, in the rewards that are learnt from."""
 
     def head(self) -> ValueHead:

@@ -1,6 +1,6 @@
 """What the algorithms that learn from replay have in common."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from canter.algorithms.optimizer import Weights
 from canter.errors import InputError
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces
+from canter.settings import Needs
 
 _MOST_REPLAY_BYTES = 8 * 10**8
 
@@ -33,9 +34,9 @@ class OffPolicy(Algorithm):
     """Rewards that are summed before a target bootstraps."""
     prioritized: bool = False
     """Whether steps with larger errors are replayed more often (Schaul et al., 2016)."""
-    priority_exponent: float = Field(0.6, ge=0, le=1)
+    priority_exponent: Annotated[float, Needs("prioritized", True)] = Field(0.6, ge=0, le=1)
     """How much more: 0 is uniform, and 1 in proportion."""
-    importance_exponent: float = Field(0.4, ge=0, le=1)
+    importance_exponent: Annotated[float, Needs("prioritized", True)] = Field(0.4, ge=0, le=1)
     """How much of that bias is undone at the start. It rises to 1 over the schedule."""
     hindsight: int | None = Field(None, ge=1, le=1_000)
     """Replay each episode this many more times, each with a goal that it reached; try 8."""

@@ -21,6 +21,7 @@ from canter.nets.distribution import HALF_LOG_TAU, ActionDistribution
 from canter.nets.mlp import MLP, Noise
 from canter.nets.options import expect
 from canter.nets.spaces import Spaces
+from canter.settings import Needs
 from canter.spaces.transition import Replayed
 
 _LOG_STD = (-5.0, 1.0)
@@ -56,7 +57,7 @@ class SAC(QActorCritic):
     """The entropy that each continuous parameter keeps, where its range is [-1, 1]."""
     quantiles: int | None = Field(None, ge=2, le=1_000)
     """Have each critic predict this many quantiles of the return."""
-    dropped_quantiles: int = Field(2, ge=0)
+    dropped_quantiles: Annotated[int, Needs("quantiles")] = Field(2, ge=0)
     """How many of the highest, for each critic, a target leaves out."""
     critic_dropout: float | None = Field(None, gt=0, lt=1)
     """The share of the critics' hidden units that each update leaves out."""

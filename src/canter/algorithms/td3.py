@@ -1,6 +1,6 @@
 """Twin delayed DDPG (Fujimoto et al., 2018): two critics, a slower actor, and smoothed targets."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ from jax import Array
 from pydantic import Field
 
 from canter.algorithms.ddpg import DDPG
+from canter.settings import Needs
 
 
 class TD3(DDPG):
@@ -19,7 +20,7 @@ class TD3(DDPG):
     """Which algorithm."""
     target_noise: float = Field(0.2, ge=0)
     """The spread of the noise on a target's parameters."""
-    target_noise_limit: float = Field(0.5, ge=0)
+    target_noise_limit: Annotated[float, Needs("target_noise")] = Field(0.5, ge=0)
     """Where that noise is clipped."""
 
     def smoothing(self, zeros: Array, key: Array) -> Array:

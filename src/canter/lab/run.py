@@ -120,12 +120,16 @@ def _run(
         if options.debug:
             request, loggers = request.replace(workers=0), [Verbose(), *loggers]
         setup = build(stack, request)
+        changed = [] if stored is None else _changes(stored, request.spec, setup.spec)
+        for unread in setup.spec.unread():
+            # What a run has stored may be an earlier release's default.
+            if stored is None or unread.key in changed:
+                raise unread.error()
         if folder is None:
             folder = RunFolder.claim(request.title(), stack)
         else:
             stack.enter_context(folder.locked())
         values = to_values(setup.spec)
-        changed = [] if stored is None else _changes(stored, request.spec, setup.spec)
         if stored is None:
             folder.require_free()
         if changeable is not None:

@@ -20,6 +20,7 @@ from canter.lab.stored import Candidate
 from canter.lab.trial import OpenTrial, Trial, state_of, summary_of
 from canter.request import Request
 from canter.text import duration, number
+from canter.training.beginning import with_inherited_network
 from canter.training.files import FORMAT, write_json, write_whole
 from canter.training.folder import RunFolder, numbered
 from canter.training.search_spec import SearchSpec
@@ -98,7 +99,7 @@ def _complete(request: Request) -> tuple[Request, Request]:
             raise InputError(f"{spec.algorithm.name} has no space of its own. Give search.space.")
         search = search.replace(space={f"algorithm.{key}": one for key, one in own.items()})
     tried = {key: next(iter(one.values())) for key, one in search.space.items()}
-    first = {key: values[0] for key, values in tried.items()}
+    first, specs = {key: values[0] for key, values in tried.items()}, list[Spec]()
     for key, values in tried.items():
         kind = next(iter(search.space[key]))
         middle = [values[0] + (values[1] - values[0]) / 7**0.5] if kind.endswith("uniform") else []
@@ -108,7 +109,17 @@ def _complete(request: Request) -> tuple[Request, Request]:
                 judging.require_one_problem(request.changed(first), candidate, key)
             except InputError as error:
                 raise InputError(f"search.space, with {key} at {value!r:.80}: {error}") from None
+            specs.append(with_inherited_network(candidate.spec))
+    for unread in (unread for one in specs for unread in one.unread()):
+        if not any(unread.needs.is_met(one, unread.key) for one in specs):
+            raise unread.error()
     return request.replace(search=search), request.changed(first)
+
+
+def _candidate(request: Request, parameters: Values) -> Request:
+    """Where `parameters` turn a switch off, the settings that need it go back to their defaults."""
+    unread = with_inherited_network(request.changed(parameters).spec).unread()
+    return request.changed(parameters | {one.key: one.default for one in unread})
 
 
 def _starting_values(request: Request) -> Values:
@@ -198,7 +209,7 @@ class _Searcher:
             self._folder.result.unlink(missing_ok=True)
             self._save()
             try:
-                request = self._request.changed(candidate.parameters)
+                request = _candidate(self._request, candidate.parameters)
                 request = request.replace(search=None, seeds=self._seeds)
                 request = judging.with_evaluations(request, self._rules)
                 trial = OpenTrial(request, self._folder.inside(candidate.folder), None)
@@ -252,7 +263,7 @@ class _Searcher:
         """Write `best.yaml`, and score it on seeds that had no part in choosing it."""
         folder, scheduler = self._folder.inside(stored.WINNER), self._scheduler
         fresh = {"seed": self._request.spec.seed + self._seeds, "search": None}
-        request = self._request.changed(best.parameters | fresh)
+        request = _candidate(self._request, best.parameters | fresh)
         write_whole(
             self._folder.path / "best.yaml", to_yaml(to_values(named(request.spec, request)))
         )
