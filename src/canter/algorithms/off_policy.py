@@ -40,8 +40,8 @@ class OffPolicy(Algorithm):
     """How much of that bias is undone at the start. It rises to 1 over the schedule."""
     hindsight: int | None = Field(None, ge=1, le=1_000)
     """Replay each episode this many more times, each with a goal that it reached; try 8."""
-    burn_in: int = Field(8, ge=0, le=10_000)
-    """With memory, the steps without a loss that refresh a sequence's stored state."""
+    burn_in: Annotated[int, Needs("network.memory")] = Field(8, ge=0, le=10_000)
+    """The steps without a loss that refresh a sequence's stored state."""
     learn_between_episodes: bool = False
     """Hold updates until an episode ends, for an environment that runs in real time."""
     tau: float = Field(0.01, gt=0, le=1)
