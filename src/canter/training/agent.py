@@ -18,7 +18,7 @@ from canter.spaces.actions import Action, ActionCodec, infer_parameter_mask
 from canter.spaces.group import Group
 from canter.spaces.leaves import leaves
 from canter.spaces.transition import Transition, View
-from canter.spaces.trees import Array, Tree
+from canter.spaces.trees import Array, Tree, tree_where
 from canter.training.central import standardized
 from canter.training.devices import split
 from canter.training.updates import Replay, learn_from_replay, learn_from_rollout
@@ -218,9 +218,5 @@ def _scaled(statistics: Tree, view: View) -> View:
 
 
 def where(flag: Array, yes: Tree, no: Tree) -> Tree:
-    """Choose between two trees by a flag on their leading axes."""
-
-    def choose(a: Array, b: Array) -> Array:
-        return jnp.where(jnp.expand_dims(flag, range(flag.ndim, b.ndim)), a, b)
-
-    return jax.tree.map(choose, yes, no)
+    """`tree_where`, for any of JAX's trees."""
+    return jax.tree.map(functools.partial(tree_where, jnp, flag), yes, no)

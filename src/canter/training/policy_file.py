@@ -6,20 +6,16 @@ from pathlib import Path
 from canter.algorithms.names import parse_algorithm
 from canter.envs.contract import Snapshot
 from canter.settings import explained
-from canter.spaces.describe import describe_group, rebuild_group
+from canter.spaces.describe import rebuild_group
 from canter.spaces.group import Group
 from canter.training import checkpoint
 from canter.training.evaluator import Candidate
-from canter.training.spec_file import to_values
 from canter.training.team import Team, weights_of
-from canter.transforms.names import dump_transform, parse_transform
+from canter.transforms.names import parse_transform
 
 
 def pack(team: Team, candidate: Candidate) -> Snapshot:
-    notes = {
-        "groups": {name: describe_group(group) for name, group in team.groups.items()},
-        "algorithm": to_values(team.algorithm),
-        "transforms": [dump_transform(one, lambda _: None) for one in team.transforms],
+    notes = team.describe() | {
         "sample": candidate.sample,
         "env_steps": candidate.env_steps,
         "score": float(candidate.score),

@@ -25,6 +25,7 @@ from canter.training.team import (
     TeamMemory,
     TeamState,
     TeamWeights,
+    kept_by_team,
     sights_of,
     weights_of,
 )
@@ -101,7 +102,7 @@ class Stepper:
 class SteppedCollector(Stepper, Collector):
     def __init__(self, team: Team, envs: Envs) -> None:
         super().__init__(team, envs)
-        self.update = compile_update(self._learn, team.largest_layer())
+        self.update = _compiled_update(team)
         self.replays = make_replays(team, envs.num_envs)
         self._waiting = self._blank_step() if self._turns else {}
         """With turns, each agent's last move until its outcome is known."""
@@ -166,12 +167,17 @@ class SteppedCollector(Stepper, Collector):
         shapes = self._team.rollout_shapes(self.envs.num_envs)
         return jax.device_put(jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), shapes))
 
-    def _learn(self, bits: Array, numbers: Array, state: TeamState, replays: Any, rest: Any) -> Any:
+
+@kept_by_team
+def _compiled_update(team: Team) -> Any:
+    def learn(bits: Array, numbers: Array, state: TeamState, replays: Any, rest: Any) -> Any:
         waiting, turns, before, after, rollouts, progress = rest
         for name in turns:
             waiting[name], rollouts[name] = join_turns(waiting[name], rollouts[name], turns[name])
         experience = replays, before, after, rollouts
-        return self._team.update(as_key(bits), numbers, state, *experience, progress), waiting
+        return team.update(as_key(bits), numbers, state, *experience, progress), waiting
+
+    return compile_update(learn, team.largest_layer())
 
 
 class SteppedPlayer(Player):

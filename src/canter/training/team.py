@@ -1,5 +1,7 @@
 """Every group's agent at once. Arguments and results are keyed by group."""
 
+import functools
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from canter.algorithms.algorithm import Algorithm, Metrics
 from canter.algorithms.names import parts_of
 from canter.envs.contract import Envs
 from canter.nets.features import count_features
+from canter.spaces.describe import describe_group
 from canter.spaces.group import SOLO, Group
 from canter.spaces.leaves import choice_sizes, zeros
 from canter.spaces.transition import Transition, View
@@ -18,7 +21,9 @@ from canter.spaces.trees import Array, Tree
 from canter.training.agent import Agent, AgentState, Memory, Record, Weights, where
 from canter.training.central import count_privileged, with_privileged
 from canter.training.runtime import as_key, configure, draw_keys
+from canter.training.spec_file import to_values
 from canter.training.updates import Replay
+from canter.transforms.names import dump_transform
 from canter.transforms.transform import Transform
 
 TeamState = dict[str, AgentState]
@@ -27,6 +32,9 @@ TeamMemory = dict[str, Memory]
 Replays = dict[str, Replay]
 Sights = Mapping[str, tuple[View, Array] | tuple[View, Array, Array]]
 """For the groups that are to act: the raw view, its `first` and, with turns, whose turn it is."""
+
+kept_by_team = functools.lru_cache(maxsize=8)
+"""Keeps a compiled function for equal teams, so another seed, load or evaluation traces nothing."""
 
 
 class Lesson(NamedTuple):
@@ -42,6 +50,8 @@ class Lesson(NamedTuple):
 
 
 class Team:
+    """Two are equal if they compute the same."""
+
     def __init__(
         self, groups: Mapping[str, Group], algorithm: Algorithm, transforms: Sequence[Transform]
     ) -> None:
@@ -53,17 +63,29 @@ class Team:
         }
         self.numbers = jax.device_put(np.array(list(algorithm.numbers().values()), np.float32))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Team) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def describe(self) -> dict[str, Any]:
+        """Return, as JSON, what it takes to make this team again, given its `parts`."""
+        return {
+            "groups": {name: describe_group(group) for name, group in self.groups.items()},
+            "algorithm": to_values(self.algorithm),
+            "transforms": [dump_transform(one, lambda _: None) for one in self.transforms],
+        }
+
     def init(self, seed: np.random.SeedSequence) -> TeamState:
-        # It runs once, so optimising it would cost more than it saves.
-        init = jax.jit(self._init, compiler_options={"xla_backend_optimization_level": 0})
-        return init(self.numbers, draw_keys(seed, 1)[0])
+        return _compiled_init(self)(self.numbers, draw_keys(seed, 1)[0])
 
     def parts(self) -> list[type]:
         return parts_of(self.algorithm, self.transforms)
 
     def shapes(self) -> TeamState:
         """Return what `init` would, as shapes alone."""
-        return jax.eval_shape(self._init, self.numbers, np.zeros(2, np.uint32))
+        return _compiled_init(self).eval_shape(self.numbers, np.zeros(2, np.uint32))
 
     def largest_layer(self) -> int:
         """Return the most activations that a minibatch has in one layer."""
@@ -144,12 +166,24 @@ class Team:
         """Return raw rollouts with what a central critic sees, if there is one."""
         return with_privileged(self.groups, rollouts) if self.algorithm.privileged else rollouts
 
+    @functools.cached_property
+    def _identity(self) -> object:
+        # A user's own code may read something that has changed since it was last traced.
+        built_in = all(part.__module__.startswith("canter.") for part in self.parts())
+        return json.dumps(self.describe()) if built_in else object()
+
     def _init(self, numbers: Array, bits: Array) -> TeamState:
         return {name: agent.init(numbers, key) for name, agent, key in self._each(as_key(bits))}
 
     def _each(self, key: Array) -> Iterator[tuple[str, Agent, Array]]:
         keys = [key] if len(self.agents) == 1 else jax.random.split(key, len(self.agents))
         return zip(self.agents, self.agents.values(), keys, strict=True)
+
+
+@kept_by_team
+def _compiled_init(team: Team) -> Any:
+    # It runs once, so optimising it would cost more than it saves.
+    return jax.jit(team._init, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def _blank_step(group: Group, num_envs: int) -> Transition:
