@@ -1,6 +1,8 @@
 """Where a command's result and errors go, and the status that it ends with."""
 
 import contextlib
+import gc
+import importlib
 import json
 import os
 import signal
@@ -28,6 +30,7 @@ class Output:
         if self._as_json:
             os.dup2(2, 1)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _import_for_good()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
@@ -54,3 +57,14 @@ class Output:
             typer.echo(shown + printable(text).replace("\n", "\n" + " " * width), self._stdout)
         for note in table.notes:
             typer.secho(printable(note), self._stdout, fg="yellow")
+
+
+def _import_for_good() -> None:
+    """Keep the libraries from the garbage collector, whose passes over them cost half a second.
+
+    None of the user's code has run yet, so all of its objects are still finalised.
+    """
+    gc.disable()
+    importlib.import_module("canter.api")
+    gc.freeze()
+    gc.enable()
