@@ -121,6 +121,16 @@ def test_a_lucky_best_must_beat_the_last_weights_again(truly, winner, result):
     assert match.evaluator.measure(best, 0.0, lambda: False).returns == [result] * 8
 
 
+@pytest.mark.parametrize(("mean", "winner"), [(1.05, 200), (1.2, 100)])
+def test_a_lead_within_one_standard_error_does_not_beat_the_last_weights(mean, winner):
+    match, last = Match(), scores(1)
+    match.standing.recent = [(0, 0.01, 0)]  # Episodes so short that 100 are affordable.
+    match.review(scores(mean - 1, mean + 1, first=[100, 100]))
+    match.review(last)
+    match.evaluator.play_off(last)
+    assert match.evaluator.best.env_steps == winner
+
+
 def test_choosing_confirming_and_measuring_each_have_their_own_episodes():
     match, weights = Match(stop_at=1), scores(0, 2)
     match.review(weights)

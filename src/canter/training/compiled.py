@@ -1,6 +1,7 @@
 """Experience from JAX tasks, which are stepped inside compiled code."""
 
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -163,6 +164,10 @@ class CompiledPlayer(Player):
             Played(episode, not ended[i], zlib.crc32(b"".join(x[i].tobytes() for x in arrays)))
             for i, episode in enumerate(with_groups(x, self._team.groups) for x in episodes)
         ]
+
+    def steps_behind(self, played: Sequence[Played]) -> int:
+        """Every copy is stepped until the last episode of its wave has ended."""
+        return max(len(played), self.width) * max(one.episode.length for one in played)
 
     def _play_all(
         self, numbers: Array, weights: TeamWeights, cap: Array, bits: Array, sample: bool

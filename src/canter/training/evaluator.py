@@ -23,7 +23,7 @@ RESULT_EPISODES = 100
 _RESULT_SECONDS = 30.0
 _ENOUGH_TO_CONFIRM = 256
 # Steps of training for each step of periodic evaluation. A target is worth looking for more often.
-_TRAINING_SHARE, _TRAINING_SHARE_WITH_TARGET = 16, 3
+_TRAINING_SHARE, _TRAINING_SHARE_WITH_TARGET = 24, 3
 
 
 class Halted(Exception):
@@ -93,11 +93,13 @@ class Evaluator:
             RESULT_EPISODES, 4 * max(self._player.width, self._player.most_periodic_episodes)
         )
         episodes = max(self._periodic_episodes(), min(most, int(affordable)))
-        seed, ranked = spawn(self._spec.seed, Stream.SELECTION, 1), []
+        seed, tried = spawn(self._spec.seed, Stream.SELECTION, 1), []
         for entrant in entrants:
             played, sample = self._try_both_ways(entrant.weights, episodes, seed)
-            ranked.append((self._scores(played).mean(), entrant._replace(sample=sample)))
-        winner = max(ranked, key=lambda pair: pair[0])[1]
+            tried.append((self._scores(played), entrant._replace(sample=sample)))
+        # The last weights have learnt most, so a lead within one standard error doesn't beat them.
+        lead = tried[-1][0] - tried[0][0]
+        winner = tried[-1 if lead.mean() > _standard_error(lead) else 0][1]
         # The winner takes over the record, so that after a resume only a better score replaces it.
         self.best = winner._replace(score=self.best.score if self.best else winner.score)
 
@@ -191,7 +193,7 @@ class Evaluator:
         played = self._player.play(weights, sample, count, cap, seed, self._halt)
         if len(played) < count:
             raise Halted
-        self._steps_played += sum(one.episode.length for one in played)
+        self._steps_played += self._player.steps_behind(played)
         return played
 
     def _scores(self, played: Sequence[Played]) -> np.ndarray:

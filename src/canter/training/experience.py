@@ -4,7 +4,7 @@ import abc
 import math
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -149,6 +149,10 @@ class Player(abc.ABC):
                     f"The environment failed in {fruitless} evaluation episodes in a row."
                 )
         return played
+
+    def steps_behind(self, played: Sequence[Played]) -> int:
+        """Return how many steps it took to play these."""
+        return sum(one.episode.length for one in played)
 
     @property
     def thorough(self) -> bool:
