@@ -27,7 +27,7 @@ def test_without_a_terminal_progress_is_a_plain_line_every_few_seconds(capsys, m
             display(Progress(2_000 * second, 0, second, second / 8, second / 3, best, None))
     assert capsys.readouterr() == (
         "",
-        " 12%  2,000 steps  return 0.3333  best evaluation -\n"
+        " 12%  2,000 steps  return 0.3333\n"
         " 75%  12,000 steps  2,000 steps/s  2.0 s left  return 2  best evaluation 1,234\n"
         "100%  16,000 steps  2,000 steps/s  0.0 s left  return 2.667  best evaluation 1,234\n",
     )

@@ -71,8 +71,9 @@ class Display:
             figures.append(f"{(progress.env_steps - first.env_steps) / seconds:,.0f} steps/s")
             pace = seconds / max(progress.fraction - first.fraction, 1e-12)
             figures.append(f"{duration((1 - progress.fraction) * pace)} left")
-        scores = f"return {number(progress.recent_return)}  "
-        scores += f"best evaluation {number(progress.best_score)}"
+        scores = f"return {number(progress.recent_return)}"
+        if progress.best_score is not None:
+            scores += f"  best evaluation {number(progress.best_score)}"
         if progress.worker_steps:
             scores += "\n" if self._live else "  "
             scores += "workers' steps " + " ".join(f"{x:,}" for x in progress.worker_steps)

@@ -28,6 +28,10 @@ class Policy:
         self.observation_space = self._each(lambda seat: seat.group.observation_space)
         self.action_space = self._each(lambda seat: seat.group.action_space)
 
+    def __repr__(self) -> str:
+        spaces = f"{self.observation_space} -> {self.action_space}"
+        return f"<Policy of {self.team.algorithm.name}: {spaces}>"
+
     def reset(self, where: Any = None) -> None:
         """Clear the memory as an episode starts: of every row, or where `where` is true."""
         if isinstance(where, Mapping):
