@@ -97,7 +97,7 @@ def sample(row: Row, repeats: int, scratch: Path) -> tuple[list[Readings], dict[
             answer = run(row, entry, threads, cache, seed=seed)
             readings[index][threads].append(value := reading(row, answer))
             if row.whole and entry.cache == "warm":
-                whole = {"target": None, "episodes": FINAL_EPISODES}
+                whole = {"target": None, "episodes": FINAL_EPISODES, "settings": {}}
                 answer = run(row, entry, threads, cache, seed=seed, **whole)
             if row.whole and entry.cache != "cold":
                 scores[entry.library].append(answer["score"])
@@ -131,10 +131,12 @@ def lines(row: Row, readings: list[Readings], scores: dict[str, list[float]]) ->
     for entry, by_threads in zip(row.entries, readings, strict=True):
         threads, values = min(by_threads.items(), key=lambda pair: cost(pair[1]))
         if entry.library == "Canter":
-            ours.append((row.title + label(entry, None).removeprefix("Canter"), values))
+            ours.append((row.title + label(entry, None).removeprefix("Canter"), values, entry))
         else:
-            peers.append((label(entry, threads), values))
-    for (title, own), (peer, other) in itertools.product(ours, peers):
+            peers.append((label(entry, threads), values, entry))
+    for (title, own, ours_as), (peer, other, peer_as) in itertools.product(ours, peers):
+        if {ours_as.cache, peer_as.cache} == {"cold", "warm"}:
+            continue
         ratio = "" if MISS in (cost(own), cost(other)) else f"{cost(other) / cost(own):.2f}x"
         yield f"| {title} | {show(row, own)} | {peer} | {show(row, other)} | {ratio} |"
     if scores:

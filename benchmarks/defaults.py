@@ -1,6 +1,6 @@
 """Compare settings by what it takes them to reach a score, on the tasks that defaults are tuned on.
 
-    python benchmarks/defaults.py "{}" "{epochs: 4}" "{name: sac}" [--seeds 3] [--tasks PATTERN]
+    python benchmarks/defaults.py "{}" "{epochs: 4}" "{name: sac}" [--seeds 3] [--tasks A* B*]
 
 Each argument is an `algorithm` section, which may hold `num_envs` too. A cell is the median over
 seeds of thousands of steps, then of seconds of CPU. A miss counts at the limit, and is marked.
@@ -12,6 +12,7 @@ import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 
 from ruamel.yaml import YAML
 
@@ -24,6 +25,11 @@ TASKS = {
     "LunarLander-v3": (200, 500_000),
     "LunarLanderContinuous-v3": (200, 500_000),
     "Hopper-v5": (1_000, 300_000),
+    "InvertedPendulum-v5": (950, 100_000),
+    "InvertedDoublePendulum-v5": (9_000, 200_000),
+    "Reacher-v5": (-7, 300_000),
+    "FrozenLake-v1": (0.6, 200_000),
+    "problems.py:door_key": (0.9, 200_000),
 }
 """The score, and the most steps. None of `feature_rows.UNSEEN` may be among them."""
 
@@ -32,7 +38,7 @@ def reach(env: str, settings: dict, seed: int) -> tuple[int, float, bool]:
     (target, steps), marks, algorithm = TASKS[env], [], dict(settings)
     with tempfile.TemporaryDirectory() as folder:
         result = canter.train(
-            env,
+            str(Path(__file__).parent / env) if ".py:" in env else env,
             num_envs=algorithm.pop("num_envs", None),
             algorithm=algorithm,
             seed=seed,
@@ -52,10 +58,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("settings", nargs="+")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--tasks", default="*")
+    parser.add_argument("--tasks", nargs="+", default=["*"])
     options = parser.parse_args()
     os.environ["PJRT_NPROC"] = "1"
-    tasks = fnmatch.filter(TASKS, options.tasks)
+    tasks = [x for x in TASKS if any(fnmatch.fnmatch(x, pattern) for pattern in options.tasks)]
     print("| Settings |", *(f"{x} |" for x in tasks), "Geometric mean |")
     print("|---" * (len(tasks) + 2) + "|")
     for text in options.settings:

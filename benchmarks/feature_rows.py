@@ -12,7 +12,7 @@ UNSEEN = {
 }
 """Tasks that have no part in choosing the defaults: the score, the steps, and their arguments."""
 OWN_SCHEDULE = {"schedule_steps": 1_000_000}
-"""Both stop at the same steps, but Canter's schedule stays that of its default budget."""
+"""A run to a score gives up where SB3's does, but has the schedule of one with no `steps`."""
 BARE = Entry("Bare", {}, threads=(0,))
 
 

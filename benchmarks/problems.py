@@ -79,6 +79,10 @@ def minigrid(name="Empty-8x8", render_mode=None):
     return gymnasium.wrappers.TransformObservation(env, lambda x: x.astype(np.float32), space)
 
 
+def door_key():
+    return minigrid("DoorKey-5x5")
+
+
 def highway(render_mode=None):
     return gymnasium.make("highway_env:highway-fast-v0")
 

@@ -33,7 +33,7 @@ class Row(NamedTuple):
     kwargs: Settings | None = None
     """The environment's."""
     whole: bool = False
-    """Whether the last weights' scores after all the `steps` are compared too."""
+    """Whether the scores after all the `steps` are compared too."""
 
 
 class PPO(NamedTuple):
@@ -221,6 +221,14 @@ def to_score(env: str, target: float, zoo: Settings, budget: int, check_every: i
     return Row(f"{env} to {target:g}", "score", env, None, entries, target)
 
 
+def compiled_to_score(env: str) -> Row:
+    """The same against Rejax, which has a compilation cache too."""
+    zoo = ZOO_CARTPOLE.rejax() | {"budget": 100_000, "check_every": 2_048}
+    entries = [Entry("Canter", {}, cache) for cache in ("cold", "warm")]
+    entries += [Entry("Rejax", zoo, cache, threads=(1,)) for cache in ("cold", "warm")]
+    return Row(f"{env} to 475", "score", env, None, entries, 475)
+
+
 def headline_rows() -> dict[str, Row]:
     cartpole, task = "CartPole-v1", "canter/CartPole-v1"
     return {
@@ -238,6 +246,7 @@ def headline_rows() -> dict[str, Row]:
             "DQN, Breakout, zoo settings", "ALE/Breakout-v5", ATARI_DQN, 1_600, "SB3"
         ),
         "score-cartpole": to_score(cartpole, 475, ZOO_CARTPOLE.sb3(), 100_000, 2_048),
+        "score-compiled": compiled_to_score(task),
         "score-pendulum": to_score("Pendulum-v1", -200, ZOO_SAC.sb3(), 20_000, 500),
         "score-lander": to_score("LunarLander-v3", 200, ZOO_LANDER.sb3(), 1_000_000, 49_152),
     }

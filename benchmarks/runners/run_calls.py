@@ -3,6 +3,7 @@
 import tempfile
 import timeit
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from jobs import FOLDER, answer, factory
@@ -17,13 +18,16 @@ def best(call, number: int = 1) -> float:
 
 def with_canter(job: dict, folder: Path, obs: np.ndarray) -> dict:
     import canter
+    from canter.training.loop import Loop
 
     settings = {"kwargs": job["kwargs"], "steps": STEPS, "progress": False}
-    run = canter.train(NOISE, out=folder / "run", **settings)
+    with mock.patch.object(Loop, "run", autospec=True, side_effect=Loop.run) as called:
+        run = canter.train(NOISE, out=folder / "run", **settings)
     policy, env = canter.load(run), factory(job)
     return {
         "act": best(lambda: policy.act(obs[0]), 2_000),
         "act on 256": best(lambda: policy.act(obs), 200),
+        "save a checkpoint": best(lambda: called.call_args[0][0]._save(episodes=False)),
         "load, and act once": best(lambda: canter.load(run).act(obs[0])),
         "evaluate": best(lambda: canter.evaluate(policy, env, job["episodes"])),
     }
@@ -40,6 +44,7 @@ def with_sb3(job: dict, folder: Path, obs: np.ndarray) -> dict:
     return {
         "act": best(lambda: model.predict(obs[0], deterministic=True), 500),
         "act on 256": best(lambda: model.predict(obs, deterministic=True), 200),
+        "save a checkpoint": best(lambda: model.save(path)),
         "load, and act once": best(lambda: PPO.load(path).predict(obs[0])),
         "evaluate": best(lambda: evaluate_policy(model, make(job, 16, 0), job["episodes"])),
     }

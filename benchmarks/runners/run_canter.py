@@ -17,8 +17,6 @@ def run(job: dict) -> dict:
     if job["measure"] in ("rate", "process"):
         # As for the peers, nothing is evaluated until training is over.
         evaluation["every_steps"] = 2**40
-    if job.get("go_on") and job["target"] is None:
-        evaluation["episodes"] = 1
     if job["measure"] == "rate":
         evaluation |= {"episodes": 1, "max_episode_steps": 100}
 
@@ -41,11 +39,8 @@ def run(job: dict) -> dict:
             progress=False,
             **job["settings"],
         )
-        result = {"marks": marks, "reached": run.result.stopped_by == "stop_at"}
-        if job.get("go_on") and job["target"] is None:
-            last, rules = canter.load(run, "last"), {"kwargs": job["kwargs"], "seed": 1}
-            result["score"] = canter.evaluate(last, env, job["episodes"], **rules).mean_return
-        return result
+        reached, score = run.result.stopped_by == "stop_at", run.result.evaluation.mean_return
+        return {"marks": marks, "reached": reached, "score": score}
     return {"marks": marks}
 
 
