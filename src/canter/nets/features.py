@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from jax import Array
 
-from canter.spaces.leaves import Leaf, categories, leaves
+from canter.spaces.leaves import Leaf, flat, is_one_hot, leaves
 from canter.spaces.trees import Tree, at
 
 
@@ -19,14 +19,8 @@ def features(space: Space, obs: Tree) -> Array:
 
 
 def flatten(leaf: Leaf, x: Array) -> Array:
-    x = x.reshape(*x.shape[: x.ndim - len(leaf.shape)], leaf.size)
-    found = categories(leaf.space)
-    if found is None or isinstance(leaf.space, spaces.MultiBinary):
-        return as_numbers(leaf, x)
-    counts, starts = found
-    values = np.concatenate([start + np.arange(n) for n, start in zip(*found, strict=True)])
-    x = x if len(starts) == 1 else x[..., np.arange(leaf.size).repeat(counts)]
-    return (x == values).astype(jnp.float32)
+    x = flat(leaf, x)
+    return x.astype(jnp.float32) if is_one_hot(leaf) else as_numbers(leaf, x)
 
 
 def as_numbers(leaf: Leaf, x: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from gymnasium import Space, spaces
 
-from canter.spaces.trees import Path, Tree
+from canter.spaces.trees import Array, Path, Tree
 
 ArraySpace: TypeAlias = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
@@ -68,6 +68,21 @@ def categories(space: Space) -> tuple[np.ndarray, np.ndarray] | None:
         size = int(np.prod(space.shape))
         return np.full(size, 2), np.zeros(size, int)
     return None
+
+
+def flat(leaf: Leaf, x: Array) -> Array:
+    """Return `x` with one axis for the leaf's: its numbers, or its categories as one-hot flags."""
+    x = x.reshape(*x.shape[: x.ndim - len(leaf.shape)], leaf.size)
+    if not is_one_hot(leaf):
+        return x
+    counts, starts = categories(leaf.space) or ((), ())
+    values = np.concatenate([start + np.arange(n) for n, start in zip(counts, starts, strict=True)])
+    x = x if leaf.size == 1 else x[..., np.arange(leaf.size).repeat(counts)]
+    return x == values.astype(np.int32)
+
+
+def is_one_hot(leaf: Leaf) -> bool:
+    return isinstance(leaf.space, spaces.Discrete | spaces.MultiDiscrete)
 
 
 def choice_sizes(action_space: Space) -> tuple[int, ...]:

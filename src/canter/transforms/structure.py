@@ -5,9 +5,9 @@ from gymnasium import Space, spaces
 from pydantic import Field
 
 from canter.errors import nearest
-from canter.spaces.leaves import Leaf, assemble, categories, leaves
+from canter.spaces.leaves import Leaf, assemble, flat, is_one_hot, leaves
 from canter.spaces.transition import MASK_KEY
-from canter.spaces.trees import Array, Tree, at
+from canter.spaces.trees import Tree, at
 from canter.transforms.per_array import (
     Keys,
     bounds,
@@ -85,7 +85,8 @@ class Concatenate(Transform):
 
     def observe(self, context: Context, obs: Tree) -> Tree:
         space, joined = context.observation_space, self._joined(context.observation_space)
-        vector = context.xp.concatenate([_flat(context, x, at(obs, x.path)) for x in joined], -1)
+        parts = (flat(x, context.xp.asarray(at(obs, x.path))) for x in joined)
+        vector = context.xp.concatenate([x.astype(np.float32) for x in parts], -1)
         if self.keys is None:
             return vector
         paths = {leaf.path for leaf in joined}
@@ -98,24 +99,7 @@ class Concatenate(Transform):
         return choose(self, space, self.keys, is_data, "arrays other than the mask", "obs")
 
 
-def _one_hot(leaf: Leaf) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the element and the value that each column stands for, if `leaf` is made one-hot."""
-    found = None if isinstance(leaf.space, spaces.MultiBinary) else categories(leaf.space)
-    if found is None:
-        return None
-    values = [start + np.arange(count) for count, start in zip(*found, strict=True)]
-    return np.repeat(np.arange(leaf.size), found[0]), np.concatenate(values).astype(np.int32)
-
-
 def _flat_bounds(leaf: Leaf) -> tuple[np.ndarray, ...]:
-    if (columns := _one_hot(leaf)) is not None:
-        return tuple(np.full(len(columns[0]), bound, np.float32) for bound in (0, 1))
+    if is_one_hot(leaf):
+        return tuple(np.full(spaces.flatdim(leaf.space), bound, np.float32) for bound in (0, 1))
     return tuple(convert(np, bound, np.float32).ravel() for bound in bounds(leaf))
-
-
-def _flat(context: Context, leaf: Leaf, x: Array) -> Array:
-    x = context.xp.asarray(x)
-    x = x.reshape(*x.shape[: x.ndim - len(leaf.shape)], leaf.size)
-    if (columns := _one_hot(leaf)) is not None:
-        x = x[..., columns[0]] == columns[1]
-    return x.astype(np.float32)
