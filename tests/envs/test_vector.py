@@ -47,6 +47,26 @@ def test_a_reused_buffer_changes_no_row(mode, wrap):
     assert rows.next_view.obs.ravel().tolist() == [1, 2, 3]
 
 
+class OneInfo(OneBuffer):
+    def reset(self, *, seed=None, options=None):
+        self.info = getattr(self, "info", {})
+        self.info["t"] = 0
+        return super().reset(seed=seed)[0], self.info
+
+    def step(self, action):
+        self.info["t"] += 1
+        return *super().step(action)[:4], self.info
+
+
+def test_what_a_reset_in_another_process_overwrites_is_kept():
+    factories = [partial(OneInfo, 3, True), lambda: gymnasium.Wrapper(OneInfo(3, True))]
+    vector = AsyncVectorEnv(factories, context="spawn", autoreset_mode=AutoresetMode.SAME_STEP)
+    with contextlib.closing(vector):
+        rows, episodes = play_solo(make(VectorWrapper(vector)), 4)
+    assert rows.next_view.obs[:, :, 0, 0].T.tolist() == [[1, 2, 3, 1]] * 2
+    assert [episode.info["t.last"] for episode in episodes] == [3, 3]
+
+
 @every_mode
 @pytest.mark.parametrize("factory", [Walk, partial(gymnasium.make, "Taxi-v4", max_episode_steps=4)])
 def test_results_equal_those_of_canters_own_copies(mode, factory):
@@ -107,6 +127,32 @@ def test_what_cannot_be_honoured_is_refused():
         make(SyncVectorEnv([Counter]), time_limit=2)
     with pytest.raises(InputError, match=r"AutoresetMode.DISABLED"):
         make(gymnasium.make_vec("CartPole-v1", 2), reset_options={"low": 0})
+
+
+class Scaled(gymnasium.wrappers.NormalizeReward):
+    pass
+
+
+class Holding(Counter):
+    def __init__(self):
+        super().__init__()
+        self.levels = {"easy": gymnasium.wrappers.NormalizeReward(Counter())}
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: SyncVectorEnv([lambda: Scaled(Counter())]),
+        lambda: AsyncVectorEnv([lambda: gymnasium.Wrapper(Scaled(Counter()))], context="spawn"),
+        lambda: gymnasium.wrappers.vector.VectorizeTransformReward(
+            SyncVectorEnv([Counter]), gymnasium.wrappers.NormalizeReward
+        ),
+        Holding,
+    ],
+)
+def test_a_normalizer_is_refused_under_another_name_or_deeper_inside(build):
+    with contextlib.closing(build()) as env, pytest.raises(InputError, match="normalize_rewards"):
+        make(env)
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])

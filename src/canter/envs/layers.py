@@ -1,5 +1,6 @@
 """Reaching the attributes of an environment through its wrappers."""
 
+import itertools
 from typing import Any
 
 from canter.errors import InputError, nearest
@@ -14,6 +15,19 @@ def layers(env: Any) -> list[Any]:
         if not hasattr(inner, "step") or any(inner is layer for layer in found):
             return found
         found.append(inner)
+
+
+def held_environments(env: Any) -> list[Any]:
+    """Return `env` and the environments that it holds, under any name and however deep."""
+    found = {id(env): env}
+    for holder in (pending := [env]):
+        for value in getattr(holder, "__dict__", {}).values():
+            many = value.values() if type(value) is dict else value
+            parts = many if type(value) in (dict, list, tuple) else [value]
+            for part in itertools.takewhile(lambda x: hasattr(type(x), "step"), parts):
+                if id(part) not in found:
+                    pending.append(found.setdefault(id(part), part))
+    return pending
 
 
 def owner(env: Any, name: str) -> Any:

@@ -9,7 +9,7 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 
 from canter.envs.atari import Atari, preprocessing
-from canter.envs.layers import layers
+from canter.envs.layers import held_environments, layers
 from canter.envs.naming import load_name
 from canter.envs.source import Source
 from canter.errors import InputError, nearest
@@ -22,13 +22,11 @@ OLD_API = (
     "`gymnasium.Env` and uses `gymnasium.spaces`, `reset(*, seed=None, options=None)` returns "
     "`(obs, info)`, and `step` returns `(obs, reward, terminated, truncated, info)`."
 )
-_NORMALIZERS = {
-    "NormalizeObservation": (
-        "a saved policy would act wrongly without its statistics",
-        "observations",
-    ),
-    "NormalizeReward": ("its scaled returns would be reported as the real ones", "rewards"),
+NORMALIZERS = {
+    "NormalizeObservation": ("obs_rms", "a saved policy would act wrongly", "observations"),
+    "NormalizeReward": ("return_rms", "scaled returns would be reported as real", "rewards"),
 }
+"""Gymnasium's: the attribute with each one's statistics, its harm, and what it normalises."""
 
 
 class Vectorized(InputError):
@@ -61,6 +59,7 @@ class Plan:
 
     @classmethod
     def of(cls, source: Source, spec: "EnvSpec", **given: Any) -> Self:
+        given = {"num_envs": 1, "first_index": 0, "info_keys": (), "privileged": False} | given
         given |= {
             "source": source,
             "atari": preprocessing(source, spec),
@@ -124,17 +123,17 @@ def is_turn_based(env: Any) -> bool:
 
 
 def refuse_normalizers(env: Any) -> None:
-    for cls in (cls for layer in layers(env) for cls in type(layer).__mro__):
+    for cls in (cls for layer in held_environments(env) for cls in type(layer).__mro__):
         if cls.__module__.startswith("gymnasium."):
             refuse_normalizer(cls.__name__)
 
 
 def refuse_normalizer(name: str) -> None:
-    if name in _NORMALIZERS:
-        harm, what = _NORMALIZERS[name]
+    if name in NORMALIZERS:
+        _, harm, what = NORMALIZERS[name]
         raise InputError(
-            f"The environment is wrapped in Gymnasium's {name}: {harm}. "
-            f"Remove that wrapper, and set `normalize_{what}: true` in its place."
+            f"The environment is wrapped in Gymnasium's {name}, whose statistics can't be saved: "
+            f"{harm}. Remove that wrapper, and set `normalize_{what}: true` in its place."
         )
 
 

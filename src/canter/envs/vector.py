@@ -5,7 +5,6 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from gymnasium import ObservationWrapper
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from canter.envs.actions import read_parameter_mask
@@ -22,7 +21,7 @@ from canter.envs.plan import Plan
 from canter.envs.shard import blaming, exited
 from canter.envs.simulator import AFTER_RESTORE, claim, release, reset_seed
 from canter.envs.source import is_atari_vector
-from canter.envs.vector_checks import check_info, check_vector
+from canter.envs.vector_checks import check_info, check_vector, keep_final_steps
 from canter.envs.vector_info import VectorTally, one_copy
 from canter.errors import EnvError
 from canter.seeds import spawn
@@ -54,6 +53,8 @@ class Vector(Envs):
             self._mode = AutoresetMode.DISABLED
         try:
             check_vector(env, plan, self._mode, self._holder)
+            if self._holder and self._mode is AutoresetMode.SAME_STEP:
+                keep_final_steps(self._holder)
             self._set_up(seed)
         except BaseException:
             self.close()
@@ -67,7 +68,7 @@ class Vector(Envs):
         for name, write in buffers.action_writers:
             write(actions[name])
         action = assemble(self._group.action_space, (x[:, 0].copy() for x in buffers.actions[SOLO]))
-        obs, reward, terminated, truncated, info = _run(self._step, action)
+        obs, reward, terminated, truncated, info = _run(self._env.step, action)
         self._steps += 1
         acted = frame.alive[:, 0] & (True if active is None else np.asarray(active, bool))
         terminated, truncated = (np.asarray(x, bool).reshape(-1) for x in (terminated, truncated))
@@ -148,17 +149,6 @@ class Vector(Envs):
 
     def close(self) -> None:
         release(self._env, self, self._claim)
-
-    def _step(self, action: Tree) -> Any:
-        if not (isinstance(self._holder, SyncVectorEnv) and self._mode is AutoresetMode.SAME_STEP):
-            return self._env.step(action)
-        # It keeps a final observation without copying it, and the reset may reuse that array.
-        own = self._holder.envs
-        self._holder.envs = [_Copying(env) for env in own]
-        try:
-            return self._env.step(action)
-        finally:
-            self._holder.envs = own
 
     def _set_up(self, seed: np.random.SeedSequence) -> None:
         env = self._env
@@ -251,11 +241,6 @@ class Vector(Envs):
                 with blaming(i):
                     read_reward(rewards[i])
         return rewards.reshape(self.num_envs)
-
-
-class _Copying(ObservationWrapper):
-    def observation(self, observation: Any) -> Any:
-        return deepcopy(observation)
 
 
 def _run(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -1,11 +1,14 @@
-"""What Canter refuses of a `VectorEnv`, because the results would be wrong."""
+"""What Canter refuses or mends in a `VectorEnv`, because the results would be wrong."""
 
-from collections.abc import Mapping
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from canter.envs.plan import Plan, refuse_normalizer, refuse_normalizers
+from canter.envs.plan import NORMALIZERS, Plan, refuse_normalizer, refuse_normalizers
 from canter.envs.source import is_atari_vector
 from canter.errors import InputError
 
@@ -23,9 +26,9 @@ def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None
             "Build it with `autoreset_mode=AutoresetMode.DISABLED`."
         )
     refuse_normalizers(env)
-    # A copy may be in another process, but it prints as `<Outer<Inner<Env>>>`.
-    for text in holder.call("__str__") if holder else ():
-        for name in text.split("<")[:-1]:
+    # A copy may be in another process, where only its attributes can be asked for.
+    for name, (statistics, *_) in NORMALIZERS.items() if holder else ():
+        if any(holder.call("has_wrapper_attr", statistics)):
             refuse_normalizer(name)
 
     inner = env.unwrapped
@@ -54,6 +57,29 @@ def check_info(info: Any) -> None:
             f"This VectorEnv gives its info as a {type(info).__name__}, where Canter reads "
             "Gymnasium's dictionary of arrays. Remove DictInfoToList, or whatever converts it."
         )
+
+
+def keep_final_steps(holder: Any) -> None:
+    """Have each copy's `step` return new values at an end, which no reset can write over."""
+    holder.set_attr("_keep_final_steps", _keep_final_steps)
+    if not all(holder.call("_keep_final_steps")):
+        raise InputError(
+            "With its own `worker` or `call`, this VectorEnv may lose an episode's final "
+            "observation in SAME_STEP mode. Build it in another `autoreset_mode`."
+        )
+
+
+def _keep_final_steps() -> bool:
+    # Gymnasium hands a called attribute no environment, so it is read from the calling loop.
+    env = sys._getframe(1).f_locals.get("env")
+    if env is not None and getattr(env.step, "func", None) is not _step:
+        env.step = functools.partial(_step, env.step)
+    return env is not None
+
+
+def _step(step: Callable[[Any], Any], action: Any) -> Any:
+    outcome = step(action)
+    return deepcopy(outcome) if outcome[2] or outcome[3] else outcome
 
 
 def _may_clip(env: Any, plan: Plan) -> bool:
