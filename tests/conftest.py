@@ -16,3 +16,16 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.g
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+
+
+@pytest.fixture
+def spare_copies():
+    """Keep the checks that `_no_spare_copies` leaves out."""
+
+
+@pytest.fixture(autouse=True)
+def _no_spare_copies(request, monkeypatch):
+    """These checks hash each of the user's modules, and here every test module is one."""
+    if "spare_copies" not in request.fixturenames:
+        monkeypatch.setattr("canter.envs.layout.require_separate", lambda *_: None)
+        monkeypatch.setattr("canter.envs.sameness.modules_behind", lambda _: ())

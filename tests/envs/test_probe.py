@@ -1,10 +1,14 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from canter.envs import layout
+import canter
+from canter.envs import layout, probe
 from canter.errors import InputError
 from tests.envs.samples import STATE, Counter, ModuleState, make, number, play, same
+
+pytestmark = pytest.mark.usefixtures("spare_copies")
 
 CALLS = {"steps": 0}
 SCRIPT = """
@@ -44,6 +48,14 @@ class GoalInClass(Counter):
         return number(getattr(self, "goal", 0))
 
 
+class InArgument(Counter):
+    t = property(lambda self: self.state["t"], lambda self, value: self.state.update(t=value))
+
+    def __init__(self, state):
+        self.state = state
+        super().__init__()
+
+
 def in_a_script():
     scope = {"__name__": "__main__", "Counter": Counter, "number": number}
     exec(SCRIPT, scope)
@@ -63,9 +75,24 @@ def test_state_that_copies_share_is_refused_by_default(env, copies):
         make(env, copies, workers=None)
 
 
-def test_state_that_copies_share_is_refused_whatever_the_number_of_workers():
+@pytest.mark.parametrize(
+    "settings",
+    [{"workers": 0}, {"workers": 1}, {"restart": True}, {"workers": 1, "timeout_seconds": 30}],
+)
+def test_state_that_copies_share_is_refused_wherever_they_run(settings):
     with pytest.raises(InputError, match="process_per_copy"):
-        make(ModuleState, 4, workers=1)
+        make(ModuleState, 4, **settings)
+
+
+def test_state_in_an_argument_is_refused():
+    with pytest.raises(InputError, match="process_per_copy"):
+        make(InArgument, 2, kwargs={"state": {}})
+
+
+def test_one_copy_in_process_is_refused_beside_evaluations():
+    with pytest.raises(InputError, match="process_per_copy"):
+        canter.train(ModuleState, num_envs=1, workers=0, steps=32, out="run", progress=False)
+    assert not Path("run").exists()
 
 
 def test_a_counter_in_the_module_is_harmless():
@@ -84,3 +111,10 @@ def test_only_one_spare_copy_is_built_while_the_module_stays_as_it_is(tmp_path):
 
     make(factory, 2, workers=None)
     assert (tmp_path / "built").read_text() == "xxx"
+
+
+@pytest.mark.parametrize("stock", ["CartPole-v1", "classic/tictactoe-v3"])
+def test_a_lone_copy_and_a_librarys_own_environment_need_no_spare(monkeypatch, stock):
+    monkeypatch.setattr(probe, "probe", None)
+    assert make(ModuleState).num_envs == 1
+    assert make(stock, 2).num_envs == 2

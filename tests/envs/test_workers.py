@@ -98,6 +98,14 @@ def test_a_worker_knows_the_ids_that_its_parent_registered(monkeypatch, entry_po
         envs.step({})
 
 
+def test_one_copy_is_called_alone_wherever_it_runs():
+    with make(Counter, 4, workers=1) as envs:
+        for copy in (1, 2, 2):
+            envs.call_one(copy, "close")
+        assert envs.call("closed") == [0, 1, 2, 0]
+        assert envs.call_one(2, "closed") == 2
+
+
 def test_a_process_for_each_copy_runs_an_environment_with_state_in_its_module():
     with make(ModuleState, 2, process_per_copy=True) as envs:
         assert len({os.getpid(), *envs.call("pid")}) == 3

@@ -166,7 +166,7 @@ def test_bad_input_leaves_no_folder(inline, env, settings, message):
     assert list(Path().iterdir()) == []
 
 
-def test_a_change_to_a_module_that_the_seeds_would_miss_is_refused(monkeypatch):
+def test_a_change_to_a_module_that_the_seeds_would_miss_is_refused(monkeypatch, spare_copies):
     Path("windy.py").write_text(
         "import types\nfrom tests.training.simulators import Paying\n"
         "WEATHER = types.SimpleNamespace(wind=1.0)\n"

@@ -11,6 +11,7 @@ from typing import Any
 from canter.checking.bounds import Bounds
 from canter.checking.findings import Findings
 from canter.checking.watcher import Watcher, watched
+from canter.envs.batch import Layout
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
 from canter.envs.naming import name_of
@@ -143,7 +144,7 @@ class Checker:
         if watcher:
             last = {"name": name_of(watched), "kwargs": {"watcher": watcher}}
             spec = spec.replace(wrappers=[*spec.wrappers, last])
-        return build_envs(self._source, spec, copies, self._seed, workers=0)
+        return build_envs(self._source, spec, copies, self._seed, layout=Layout(range(copies)))
 
     def _replay_anew(self, watcher: Watcher | None = None) -> Trace:
         with self._open(watcher=watcher) as envs:

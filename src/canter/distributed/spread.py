@@ -14,7 +14,9 @@ from canter.distributed.supervisor import Supervisor
 from canter.envs.batch import Layout
 from canter.envs.build import build_envs
 from canter.envs.layout import share_out, usable_cpus
+from canter.envs.plan import Plan
 from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, Worker
+from canter.envs.sameness import require_same_environment
 from canter.errors import InputError
 from canter.spaces.group import is_solo
 from canter.training.experience import Spread
@@ -30,6 +32,7 @@ def spread(
     if spec.workers == 0 or not (asynchrony or spec.cluster):
         return None
     _refuse_what_must_stay(spec, place)
+    require_same_environment(Plan.of(place.source, place.spec), seed)
     cluster = stack.enter_context(join(spec.cluster)) if spec.cluster else None
     num_envs = count_copies(spec, place)
     workers = min(num_envs, spec.workers or (cluster.cpus if cluster else max(2, usable_cpus())))

@@ -155,9 +155,23 @@ class Batch(Envs):
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         return self._ask("call", name, args, kwargs)
 
+    def call_one(self, copy: int, name: str, *args: Any) -> Any:
+        self._await_workers()
+        for worker in (worker for worker in self._workers if copy in worker.indices):
+            worker.send(pack_command("call_one", copy, name, args))
+            return worker.receive()
+        return self._local.call_one(copy, name, args)
+
     def set_attr(self, name: str, value: Any) -> None:
         self._ask("set_attr", name, value, lost=_nothing)
         self._attributes[name] = value
+
+    def workers_see_the_same(self) -> bool:
+        """Say whether the modules of the workers' environments hold what they do here."""
+        for worker in self._workers:
+            worker.send(pack_command("fingerprints"))
+        theirs = {pair for worker in self._workers for pair in worker.receive().items()}
+        return all(fingerprint(name) == found for name, found in theirs if name in sys.modules)
 
     def shared_mark(self) -> bytes:
         """Return a hash of what the copies in this process could share."""
@@ -179,7 +193,7 @@ class Batch(Envs):
                     self.groups = groups
                     self._buffers = Buffers(groups, self.num_envs, self._launch.memory.map)
                 check_same(self.groups, groups, worker.indices[0])
-            fit = not self._layout.optional or _see_the_same(self._workers)
+            fit = not self._layout.optional or self.workers_see_the_same()
         except Exception:
             if not self._layout.optional:
                 raise
@@ -253,14 +267,6 @@ class Batch(Envs):
 
 def _nothing(copy: int, error: WorkerLost) -> None:
     return None
-
-
-def _see_the_same(workers: list[Worker]) -> bool:
-    """Say whether the modules of the workers' environments hold what they do in this process."""
-    for worker in workers:
-        worker.send(pack_command("fingerprints"))
-    theirs = {pair for worker in workers for pair in worker.receive().items()}
-    return all(fingerprint(name) == found for name, found in theirs if name in sys.modules)
 
 
 def _end(workers: list[Worker]) -> None:

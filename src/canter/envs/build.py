@@ -1,5 +1,6 @@
 """The one way to get a batch of environments."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from canter.envs.batch import Batch, Layout
 from canter.envs.contract import Envs
 from canter.envs.layout import choose_layout
 from canter.envs.plan import Plan, Vectorized
+from canter.envs.sameness import require_same_environment
 from canter.envs.source import Source
 from canter.envs.spec import EnvSpec
 from canter.envs.vector import Vector
@@ -49,7 +51,9 @@ def build_envs(
     vector = source.instance
     if not isinstance(vector, VectorEnv):
         try:
-            return Batch(plan, seed, layout or choose_layout(plan, spec, seed, workers))
+            if layout:
+                return Batch(plan, seed, layout)
+            return _checked_batch(plan, seed, choose_layout(plan, spec, seed, workers))
         except Vectorized as found:
             apart = workers or spec.restart or spec.timeout_seconds or spec.process_per_copy
             if apart or len(source.factories) > 1:
@@ -63,3 +67,18 @@ def build_envs(
             f"{spec.num_envs}. Leave num_envs out, or pass the factory of one copy."
         )
     return envs
+
+
+def _checked_batch(plan: Plan, seed: np.random.SeedSequence, layout: Layout) -> Batch:
+    """Return the batch, unless workers that were asked for would simulate something else."""
+    if layout.optional or not layout.workers:
+        return Batch(plan, seed, layout)
+    if layout.here:  # Both sides have built copies, so their modules usually match at once.
+        with contextlib.ExitStack() as unless_alike:
+            envs = Batch(plan, seed, layout)
+            unless_alike.callback(envs.close)
+            if envs.workers_see_the_same():
+                unless_alike.pop_all()
+                return envs
+    require_same_environment(plan, seed)
+    return Batch(plan, seed, layout)

@@ -128,6 +128,10 @@ class Envs(abc.ABC):
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of every copy, or read an attribute, and return each one's answer."""
 
+    def call_one(self, copy: int, name: str, *args: Any) -> Any:
+        """Return one copy's answer, and where it can be done, ask no other."""
+        return self.call(name, *args)[copy]
+
     @abc.abstractmethod
     def set_attr(self, name: str, value: Any) -> None:
         """Set an attribute of every copy. It survives a restart and a `restore`."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from canter.envs.batch import Layout
 from canter.envs.plan import Plan
-from canter.envs.probe import probe
+from canter.envs.probe import probe, require_separate
 from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, pack_plan
 from canter.envs.source import is_vector_class
 from canter.envs.spec import EnvSpec
@@ -37,13 +37,16 @@ def choose_layout(
         workers = 0
     elif spec.process_per_copy:
         workers, guarded = copies, True
-    elif workers is None and guarded:
-        workers = cpus
-    elif workers != 0 and not guarded:
-        # One copy is probed too, because evaluation builds another beside it.
-        probed = plan.replay_actions and not is_vector_class(plan.source.factories[0])
-        seconds = probe(plan, seed) if probed else 0.0
-        workers = workers or count_workers(seconds, copies, cpus)
+    elif not plan.replay_actions or is_vector_class(plan.source.factories[0]):
+        workers = cpus if workers is None and guarded else workers
+    elif optional:
+        workers = count_workers(probe(plan, seed), copies, cpus)
+    else:
+        workers = cpus if workers is None else workers
+        # Evaluation's copies come after training's, so even a single one has company.
+        shared = workers < copies if guarded else plan.first_index + copies > 1
+        if shared:
+            require_separate(plan, seed, guarded, spec.timeout_seconds)
     if not workers or (optional and not _can_travel(plan)):
         return Layout(range(copies))
     workers = min(workers, copies)

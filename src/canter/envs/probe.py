@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import statistics
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from canter.envs.batch import Batch, Layout
 from canter.envs.plan import Plan
 from canter.envs.randomness import WATCHED_CALLS
+from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, ask_a_worker
 from canter.envs.trace import COMPARED_STEPS, SHARED_STATE, Trace, agree, play, replay
 from canter.errors import InputError
 
 _TIMED_SECONDS = 0.03
 _COMPARED_SECONDS = 0.5
+_LONGEST_SECONDS = 5.0
+"""About what all the replays of a probe take, beside its first few calls."""
 _ROUNDS = 3
 """An environment that ignores its seed may repeat itself by luck, but hardly this often."""
 
@@ -25,7 +29,7 @@ def probe(plan: Plan, seed: np.random.SeedSequence) -> float:
     """
     times, marks = list[float](), set[bytes]()
     # Whatever a step raises is left for the run to meet in its own time.
-    with _spare(plan, seed, 1) as envs, contextlib.suppress(Exception):
+    with spare(plan, seed, 1) as envs, contextlib.suppress(Exception):
         marks.add(envs.shared_mark())
         for _, took in play(envs, seed):
             times.append(took)
@@ -44,11 +48,25 @@ def probe(plan: Plan, seed: np.random.SeedSequence) -> float:
     return seconds
 
 
+def require_separate(
+    plan: Plan, seed: np.random.SeedSequence, apart: bool = False, timeout: float | None = None
+) -> None:
+    """Refuse as `probe` does, and in a process `apart` if a copy may crash or hang."""
+    wrappers = (getattr(wrapper, "__module__", "") for wrapper, _ in plan.wrappers)
+    if plan.source.stock and all(module.startswith("gymnasium.") for module in wrappers):
+        return
+    if apart:
+        seconds = 4 * timeout + _LONGEST_SECONDS if timeout else DEFAULT_TIMEOUT_SECONDS
+        ask_a_worker(functools.partial(probe, plan, seed), seconds)
+    else:
+        probe(plan, seed)
+
+
 def _copies_interfere(plan: Plan, seed: np.random.SeedSequence, steps: int) -> bool:
     """Say whether a copy repeats its episode alone, but plays another beside a second copy."""
 
     def trace(copies: int) -> Trace:
-        with _spare(plan, seed, copies) as envs:
+        with spare(plan, seed, copies) as envs:
             try:
                 return replay(envs, seed, steps, rows=1)
             except Exception:  # Corrupted state often ends in an error, which is a trace too.
@@ -60,5 +78,5 @@ def _copies_interfere(plan: Plan, seed: np.random.SeedSequence, steps: int) -> b
     return False
 
 
-def _spare(plan: Plan, seed: np.random.SeedSequence, copies: int) -> Batch:
+def spare(plan: Plan, seed: np.random.SeedSequence, copies: int) -> Batch:
     return Batch(dataclasses.replace(plan, num_envs=copies), seed, Layout(range(copies)))

@@ -20,6 +20,7 @@ from canter.envs.channel import (
     dumps,
     unpack_reply,
 )
+from canter.envs.inherit import parent_state
 from canter.envs.process import end_group, how_it_ended, start_python
 from canter.envs.shard import IDLE, Shard
 from canter.errors import EnvError, InputError
@@ -58,6 +59,28 @@ def pack_plan(plan: Any, host: Callable[..., Any] = Shard) -> bytes:
 
 def pack_command(command: str, *args: Any) -> bytes:
     return dumps((command, args))
+
+
+def ask_a_worker(question: Callable[[], Any], seconds: float = DEFAULT_TIMEOUT_SECONDS) -> Any:
+    """Return the answer from a new worker. A failure that is no refusal is left for the run."""
+    with contextlib.closing(Memory()) as memory:
+        launch = Launch(pack_plan(question, _Asked), parent_state(), memory, 0.0, seconds)
+        worker = Worker(launch, range(1), pack_command("answer"))
+        try:
+            return worker.receive()
+        except InputError:
+            raise
+        except Exception:
+            return None
+        finally:
+            worker.dismiss()
+            worker.finish()
+
+
+class _Asked:
+    def __init__(self, question: Callable[[], Any], allocate: Any, progress: Any) -> None:
+        self.answer, self.close = question, lambda: None
+        progress[0] = 0  # The imports are over, so the time-out applies.
 
 
 class Worker:

@@ -121,6 +121,10 @@ class Shard:
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         return self._each(lambda _, copy: copy.simulator.call(name, args, kwargs))
 
+    def call_one(self, copy: int, name: str, args: tuple[Any, ...]) -> Any:
+        with self._calling(copy):
+            return self._copies[copy].simulator.call(name, args, {})
+
     def set_attr(self, name: str, value: Any) -> list[None]:
         return self._each(lambda _, copy: copy.set_attr(name, value))
 

@@ -40,6 +40,8 @@ class Source:
     instance: Any = None
     atari_screen: bool = False
     """It is an ale-py id that is played from its screen alone, with discrete actions."""
+    stock: bool = False
+    """It is one of Gymnasium's, ale-py's or PettingZoo's own, whose copies share no state."""
     first_index: int = 0
     """What is added to each `index`, so that the runs of a trial share none."""
 
@@ -143,7 +145,8 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
             found = dataclasses.replace(found, max_episode_steps=None)
         factory = functools.partial(_make_gymnasium, found)
         screen = _is_atari_screen(found.entry_point, found.kwargs | spec.kwargs)
-        return Source(found.id, factories=(factory,), atari_screen=screen)
+        stock = str(found.entry_point).startswith(("gymnasium.", "ale_py."))
+        return Source(found.id, factories=(factory,), atari_screen=screen, stock=stock)
 
     if _PETTINGZOO_ID.match(text):
         _import_extra(text, "pettingzoo", "pettingzoo")
@@ -161,7 +164,7 @@ def _from_id(text: str, spec: "EnvSpec") -> Source:
         for kind, registry in registries.items():
             if name in registry:
                 factory = functools.partial(_make_pettingzoo, kind, registry[name])
-                return Source(name, factories=(factory,))
+                return Source(name, factories=(factory,), stock=bool(_PETTINGZOO_ID.match(name)))
             known += registry
     if text.startswith("mpe/"):
         require_extra("mpe2", "pettingzoo", text)

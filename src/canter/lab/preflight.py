@@ -1,20 +1,17 @@
 """Trying an environment out before any seed trains in it, and a random policy's return there."""
 
-import functools
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from canter.envs import sameness
 from canter.envs.build import build_envs
 from canter.envs.contract import Envs
-from canter.envs.fingerprint import fingerprint, modules_behind
-from canter.envs.trace import Trace, agree, replay
+from canter.envs.plan import Plan
 from canter.envs.wave import Wave
-from canter.errors import InputError
 from canter.lab.seed import places
 from canter.request import Request
 from canter.seeds import Stream, spawn
@@ -24,7 +21,6 @@ from canter.training.place import Place
 from canter.training.spec import Spec
 
 _RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_SECONDS = 100, 10_000, 10.0
-_COMPARED_STEPS = 50
 
 
 def try_out(request: Request, play: bool) -> float | None:
@@ -32,10 +28,11 @@ def try_out(request: Request, play: bool) -> float | None:
     spec, seed = request.spec, spawn(request.spec.seed, Stream.RANDOM_POLICY)
     home, away = places(request)
     if not home.task:
-        _open_one(home, spec, seed).close()
+        # Without workers, only a second copy brings on the check for shared state.
+        _open(home, spec, seed, copies=2 if spec.workers == 0 else 1).close()
     if not (play and away.spec.replay_actions):
         return None
-    with _open_one(away, spec, seed) as envs:
+    with _open(away, spec, seed) as envs:
         # Against an opponent a return is one side's, which random play on all sides doesn't give.
         if with_opponent(away.spec, envs, seed).has_opponent:
             return None
@@ -44,31 +41,9 @@ def try_out(request: Request, play: bool) -> float | None:
 
 
 def require_same_environment(request: Request, ask: Callable[[Callable[[], Any]], Any]) -> None:
-    """Refuse an environment that plays otherwise where `ask` runs, for what a script changed here.
-
-    It is built in this process only if the user's modules differ there.
-    """
-    marks = {name: fingerprint(name) for name in modules_behind(())}
-    if theirs := marks and ask(functools.partial(_trace_if_changed, request, marks)):
-        changed, ours = theirs[0], _trace(request)
-        if not agree(ours, theirs[1]) and agree(ours, _trace(request)):
-            raise InputError(
-                "Seeds run in processes of their own, where the environment plays differently: "
-                f"what this program changed in {', '.join(changed)} doesn't reach them. Pass such "
-                "values in `kwargs`, or set them inside a factory."
-            )
-
-
-def _trace_if_changed(request: Request, marks: dict[str, bytes]) -> tuple[list[str], Trace] | None:
-    playable = places(request)[0].spec.replay_actions
-    changed = sorted(x for x in marks.keys() & sys.modules.keys() if fingerprint(x) != marks[x])
-    return (changed, _trace(request)) if changed and playable else None
-
-
-def _trace(request: Request) -> Trace:
-    seed = spawn(request.spec.seed, Stream.RANDOM_POLICY)
-    with _open_one(places(request)[0], request.spec, seed) as envs:
-        return replay(envs, seed, _COMPARED_STEPS)
+    """Refuse an environment that plays otherwise where `ask` runs."""
+    home, seed = places(request)[0], spawn(request.spec.seed, Stream.RANDOM_POLICY)
+    sameness.require_same_environment(Plan.of(home.source, home.spec), seed, ask)
 
 
 def meets_its_pool(request: Request) -> bool:
@@ -76,16 +51,13 @@ def meets_its_pool(request: Request) -> bool:
     (home, away), seed = places(request), spawn(request.spec.seed, Stream.RANDOM_POLICY)
     if home.task:
         return False
-    with _open_one(home, request.spec, seed) as envs:
+    with _open(home, request.spec, seed) as envs:
         return (away.spec.opponent or with_opponent(home.spec, envs, seed).opponent) == "pool"
 
 
-def _open_one(place: Place, spec: Spec, seed: np.random.SeedSequence) -> Envs:
-    # Left to choose its workers, a batch checks that its copies would share no state. The seeds
-    # won't, if they are told to have none.
-    workers = 0 if spec.workers == 0 else None
-    one = place.spec.replace(num_envs=None)
-    return build_envs(place.source, one, place.source.num_envs or 1, seed, workers)
+def _open(place: Place, spec: Spec, seed: np.random.SeedSequence, copies: int = 1) -> Envs:
+    own, workers = place.spec.replace(num_envs=None), 0 if spec.workers == 0 else None
+    return build_envs(place.source, own, place.source.num_envs or copies, seed, workers)
 
 
 def _play_at_random(envs: Envs, seed: np.random.SeedSequence, cap: int) -> list[float]:

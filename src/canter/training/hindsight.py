@@ -33,7 +33,7 @@ def caller(groups: Mapping[str, Group], world: object) -> Call:
     """Return what calls a method of the first copy, or refuse a `world` that has no goals."""
     if not is_solo(groups):
         raise InputError("hindsight is for one agent, and this environment has several.")
-    call = functools.partial(_call, world, 0) if isinstance(world, Envs) else None
+    call = functools.partial(world.call_one, 0) if isinstance(world, Envs) else None
     require_goals(groups[SOLO].observation_space, call)
     assert call
     return call
@@ -62,7 +62,7 @@ class HindsightCollector(SteppedCollector):
         _, memory, rollouts = self.collected()
         rng, episodes = np.random.default_rng(spawn(seed, 0)), []
         for copy, episode in self._take_ended(rollouts[SOLO]):
-            call = functools.partial(_call, self.envs, copy)
+            call = functools.partial(self.envs.call_one, copy)
             episodes += [episode, *relabel(episode, self._copies, call, rng)]
         if episodes:
             state, self.replays = self._writer.write(state, self.replays, episodes)
@@ -105,7 +105,3 @@ class HindsightCollector(SteppedCollector):
         self._starts = [start - oldest for start in self._starts]
         self._running = {name: x[oldest:] for name, x in named.items()}
         return found
-
-
-def _call(envs: Envs, copy: int, name: str, *args: Any) -> Any:
-    return envs.call(name, *args)[copy]
