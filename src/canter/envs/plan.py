@@ -32,7 +32,7 @@ NORMALIZERS = {
 class Vectorized(InputError):
     """A factory gave a whole `VectorEnv` where one copy was expected."""
 
-    env: VectorEnv | None = None
+    env: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Plan:
 
     @classmethod
     def of(cls, source: Source, spec: "EnvSpec", **given: Any) -> Self:
-        given = {"num_envs": 1, "first_index": 0, "info_keys": (), "privileged": False} | given
+        given = {"num_envs": 1, "first_index": 0, "info_keys": (), "privileged": False, **given}
         given |= {
             "source": source,
             "atari": preprocessing(source, spec),
