@@ -109,7 +109,9 @@ def open_share(
     if source.num_envs:
         own = source.factories[copies.start :]
         source = dataclasses.replace(source, num_envs=len(copies), factories=own)
-    spec, guarded = spec.replace(num_envs=len(copies)), spec.restart or spec.timeout_seconds
+    # No share replays an episode, and the first one's spare copy answers for them all.
+    spec = spec.replace(num_envs=len(copies), replay_actions=spec.replay_actions and 0 in copies)
+    guarded = spec.restart or spec.timeout_seconds
     return build_envs(
         source, spec, len(copies), seed, int(bool(guarded)), copies.start, (), privileged
     )
