@@ -169,6 +169,14 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
                 return
         write_any(obs)
 
+    def write_array(obs: Any) -> None:
+        value = _find(obs, leaf) if path else obs
+        usual = type(value) is np.ndarray and value.shape == shape and value.dtype == dtype
+        if usual and (dtype.kind != "f" or np.count_nonzero(np.isfinite(value)) == value.size):
+            target[...] = value
+        else:
+            write_any(obs)
+
     def write_choice(obs: Any) -> None:
         value = _find(obs, leaf) if path else obs
         if isinstance(value, int | np.integer) and first <= value < end:
@@ -183,7 +191,8 @@ def _leaf_writer(leaf: Leaf, target: np.ndarray) -> Callable[[Any], None]:
         cells: Any = target.data
         narrow = dtype == np.float32
         return write_vector
-    return write_any
+    exact = dtype == leaf.space.dtype and dtype.itemsize <= 4
+    return write_array if exact and categories(leaf.space) is None else write_any
 
 
 def _find(obs: Any, leaf: Leaf) -> Any:
