@@ -18,7 +18,6 @@ from canter.envs.plan import Plan
 from canter.envs.remote import DEFAULT_TIMEOUT_SECONDS, Worker
 from canter.envs.sameness import require_same_environment
 from canter.errors import InputError
-from canter.spaces.group import is_solo
 from canter.training.experience import Spread
 from canter.training.place import Place
 from canter.training.spec import Spec
@@ -44,11 +43,6 @@ def spread(
     start = functools.partial(NodeWorker, cluster) if cluster else Worker
     supervisor = Supervisor(place.source, place.spec, num_envs, workers, seed, start)
     stack.callback(supervisor.close)
-    if not is_solo(supervisor.groups) or spec.algorithm.privileged:
-        raise InputError(
-            "Asynchronous workers train one agent, with no central critic. Use a synchronous "
-            "algorithm, such as ppo."
-        )
     if asynchrony == "actors":
         return Spread(supervisor, supervisor.news, lambda team: Actors(team, supervisor))
     horizon = spec.schedule_steps or spec.steps or budget.steps

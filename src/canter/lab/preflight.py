@@ -15,9 +15,9 @@ from canter.envs.wave import Wave
 from canter.lab.seed import places
 from canter.request import Request
 from canter.seeds import Stream, spawn
-from canter.training.games import with_opponent
 from canter.training.opponents import RandomOpponent
 from canter.training.place import Place
+from canter.training.random_play import RandomPlay
 from canter.training.spec import Spec
 
 _RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_SECONDS = 100, 10_000, 10.0
@@ -34,8 +34,9 @@ def try_out(request: Request, play: bool) -> float | None:
         return None
     with _open(away, spec, seed) as envs:
         # Against an opponent a return is one side's, which random play on all sides doesn't give.
-        if with_opponent(away.spec, envs, seed).has_opponent:
-            return None
+        with RandomPlay(envs, away.spec, seed) as tried:
+            if tried.with_opponent().has_opponent:
+                return None
         returns = _play_at_random(envs, spawn(seed, 1), spec.evaluation.max_episode_steps)
     return statistics.fmean(returns) if returns else None
 
@@ -51,8 +52,8 @@ def meets_its_pool(request: Request) -> bool:
     (home, away), seed = places(request), spawn(request.spec.seed, Stream.RANDOM_POLICY)
     if home.task:
         return False
-    with _open(home, request.spec, seed) as envs:
-        return (away.spec.opponent or with_opponent(home.spec, envs, seed).opponent) == "pool"
+    with _open(home, request.spec, seed) as envs, RandomPlay(envs, home.spec, seed) as play:
+        return (away.spec.opponent or play.with_opponent().opponent) == "pool"
 
 
 def _open(place: Place, spec: Spec, seed: np.random.SeedSequence, copies: int = 1) -> Envs:

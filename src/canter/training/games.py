@@ -20,16 +20,10 @@ from canter.training.experience import Halt, Played
 from canter.training.folder import RunFolder
 from canter.training.opponents import FrozenOpponent, Opponent, RandomOpponent, ScriptedOpponent
 from canter.training.policy_file import read_policy
-from canter.training.random_play import RandomPlay
 from canter.training.stepped import SteppedCollector, SteppedPlayer
 from canter.training.team import Lesson, Team, TeamState, TeamWeights, weights_of
 
 _POOL_SIZE = 16
-
-
-def with_opponent(spec: EnvSpec, envs: Envs, seed: np.random.SeedSequence) -> EnvSpec:
-    with RandomPlay(envs, spec, seed) as play:
-        return play.with_opponent()
 
 
 class PastSelves:
