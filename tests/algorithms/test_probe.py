@@ -42,12 +42,14 @@ SETTINGS = {
     "ddpg": _TARGETS,
     "crossq": _REPLAY | {"n_steps": 1, "initial_temperature": 1e-4},
 }
+# Each minibatch's statistics add noise, and the lower of two noisy critics is up to 3% too low.
+UNBIASED = {"crossq": {"critics": 1, "minibatch_size": 256}}
 
 
 def learn(cls, name):
     run = canter.train(
         Rooms,
-        cls(**SETTINGS.get(name, {}) | {"gamma": Rooms.GAMMA}),
+        cls(**SETTINGS.get(name, {}) | UNBIASED.get(name, {}) | {"gamma": Rooms.GAMMA}),
         kwargs={"actions": ACTIONS.get(name, "discrete")},
         num_envs=8,
         steps=16_000,

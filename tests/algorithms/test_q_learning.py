@@ -118,6 +118,17 @@ def test_with_dropout_and_batch_norm_actions_repeat_and_a_target_copy_has_the_st
     assert eqx.tree_equal(crossq.follow(before, after, 1), after)
 
 
+def test_a_row_that_does_not_count_has_no_part_in_batch_norm():
+    crossq, state = build("crossq", HYBRID, parameter_mask=MOVING)
+    rows = rows_of(1, 2)._replace(counts=np.bool_([True, False]))
+    wild = rows._replace(view=View(np.float32([[0.5, -0.5], [-10, 10]])))
+    loss = jax.jit(lambda rows: crossq.critic_loss(state.policy.network, state, rows, KEY))
+    (one, (networks, *_)), (other, _) = loss(wild), loss(rows)
+    assert one == other
+    # A hundredth of the mean of the first row's view and its next.
+    assert_allclose(networks.critics.members[0].norms[0].mean[:2], [0.003, 0.002], rtol=1e-4)
+
+
 def test_defaults_give_what_is_beside_an_image_a_layer_and_size_replay_by_raw_bytes():
     image, dqn, actions = (
         spaces.Box(0, 255, (200, 200, 2), np.uint8),

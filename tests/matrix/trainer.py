@@ -81,10 +81,8 @@ class Trainer:
 
     def _rooms(self, env=None, actions=None, algorithm=(), **changes):
         """ENDLESS's value has ten times the error of one step, so known biases are taken out."""
-        actions, unbiased, expert = actions or self.actions("hybrid"), {}, self.name == "bc"
-        if self.name == "crossq":
-            # Each minibatch's statistics add noise, and the lower of two noisy critics is too low.
-            unbiased = {"critics": 1, "minibatch_size": 256}
+        actions, expert = actions or self.actions("hybrid"), self.name == "bc"
+        unbiased = test_probe.UNBIASED.get(self.name, {})
         if (self.name, actions) == ("iql", "continuous"):
             # Among so many actions, a high expectile finds the critic's errors.
             unbiased, expert = {"expectile": 0.5}, True

@@ -17,7 +17,7 @@ from canter.algorithms.sac import SAC
 from canter.nets.critics import Critics
 from canter.nets.network import Network
 from canter.nets.spaces import Spaces
-from canter.spaces.actions import Action
+from canter.spaces.transition import Replayed
 
 
 class CrossQ(SAC):
@@ -25,6 +25,7 @@ class CrossQ(SAC):
 
     DEFAULTS: ClassVar = SAC.DEFAULTS | {"actor_every_updates": 3, "tau": 1.0}
     NETWORK = Network(hidden=(128, 128), activation="relu", layer_norm=False)
+    BATCH_NORM = True
 
     name: Literal["crossq"] = "crossq"  # type: ignore[assignment]
     """Which algorithm."""
@@ -40,10 +41,8 @@ class CrossQ(SAC):
     def search_space(self) -> dict[str, Any]:
         return {key: x for key, x in super().search_space().items() if key != "tau"}
 
-    def init_networks(
-        self, spaces: Spaces, key: Array, batch_norm: bool = True
-    ) -> tuple[Networks, Networks]:
-        networks, target = super().init_networks(spaces, key, batch_norm)
+    def init_networks(self, spaces: Spaces, key: Array) -> tuple[Networks, Networks]:
+        networks, target = super().init_networks(spaces, key)
         return networks, target._replace(critics=None)
 
     def tables(
@@ -51,11 +50,14 @@ class CrossQ(SAC):
         critics: Critics,
         state: State,
         features: Array,
-        action: Action,
+        rows: Replayed,
         next_features: Array,
         next_parameters: Array,
         key: Array,
     ) -> tuple[Array, Array, Critics]:
-        both = jnp.stack([features, next_features]), jnp.stack([action.parameters, next_parameters])
-        tables, critics = critics.run(*both, self.dropout(key), learning=True)
+        both = jnp.stack([features, next_features])
+        parameters = jnp.stack([rows.action.parameters, next_parameters])
+        # A row that doesn't count may never have been written, and would swamp the statistics.
+        counts = jnp.stack([rows.counts] * 2)
+        tables, critics = critics.run(both, parameters, self.dropout(key), counts=counts)
         return tables[0], tables[1], critics

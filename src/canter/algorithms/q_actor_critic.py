@@ -59,6 +59,7 @@ class Proposal(NamedTuple):
 class QActorCritic(OffPolicy, WithCritic):
     FIXED = (*OffPolicy.FIXED, "critics", "multi_pass", "noise_steps", "central_critic")
     METRICS: ClassVar = Q_METRICS | OffPolicy.METRICS
+    BATCH_NORM: ClassVar[bool] = False
 
     critics: int = Field(2, ge=1, le=64)
     """Critics, of which targets take the lowest."""
@@ -112,13 +113,12 @@ class QActorCritic(OffPolicy, WithCritic):
             )
         return super().defaults(spaces, compiled, num_envs)
 
-    def build(self, spaces: Spaces, outputs: int, key: Array, batch_norm: bool = False) -> Networks:
+    def build(self, spaces: Spaces, outputs: int, key: Array) -> Networks:
         """Return a torso, the critics, and an actor that has so many `outputs`."""
         keys, network, atoms = jax.random.split(key, 3), self.network, self.head().atoms
         torso = Torso(spaces, network, keys[0])
-        critics = Critics(
-            spaces, torso.size, network, keys[1], self.critics, atoms, self.multi_pass, batch_norm
-        )
+        shape = self.critics, atoms, self.multi_pass, self.BATCH_NORM
+        critics = Critics(spaces, torso.size, network, keys[1], *shape)
         return Networks(torso, critics, MLP(torso.size, outputs, network, 0.01, keys[2]))
 
     def init(self, spaces: Spaces, optimizer: Optimizer, key: Array) -> State:
@@ -200,7 +200,7 @@ class QActorCritic(OffPolicy, WithCritic):
         ahead = learnt.torso.ahead(rows, after)
         proposal = self.propose_next(state, ahead, rows.next_view.mask, keys[1])
         table, next_table, critics = self.tables(
-            learnt.critics, state, features, rows.action, ahead, proposal.parameters, keys[2]
+            learnt.critics, state, features, rows, ahead, proposal.parameters, keys[2]
         )
         q = expect(table, critics.spaces.options.one_hot(rows.action.choices))
         next_q = self.pessimistic(expect(next_table, proposal.weights))
@@ -215,14 +215,14 @@ class QActorCritic(OffPolicy, WithCritic):
         critics: Critics,
         state: State,
         features: Array,
-        action: Action,
+        rows: Replayed,
         next_features: Array,
         next_parameters: Array,
         key: Array,
     ) -> tuple[Array, Array, Critics]:
         """Return the values to correct, those to bootstrap from, and the critics after that."""
         noise, next_noise = map(self.dropout, jax.random.split(key))
-        table, _ = critics.run(features, action.parameters, noise, action.choices)
+        table, _ = critics.run(features, rows.action.parameters, noise, rows.action.choices)
         return (
             table,
             state.learner.target.critics(next_features, next_parameters, next_noise),

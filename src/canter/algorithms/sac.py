@@ -78,11 +78,9 @@ class SAC(QActorCritic):
     def dropout(self, key: Array) -> Noise | None:
         return None if self.critic_dropout is None else Noise(key, self.critic_dropout)
 
-    def init_networks(
-        self, spaces: Spaces, key: Array, batch_norm: bool = False
-    ) -> tuple[Networks, Networks]:
+    def init_networks(self, spaces: Spaces, key: Array) -> tuple[Networks, Networks]:
         outputs = sum(spaces.action.choice_sizes) + 2 * spaces.action.num_parameters
-        torso, critics, mlp = self.build(spaces, outputs, key, batch_norm)
+        torso, critics, mlp = self.build(spaces, outputs, key)
         temperatures = jnp.full(
             2, jnp.log(self.initial_temperature) / _TEMPERATURE_PACE, jnp.float32
         )

@@ -1,6 +1,6 @@
 """Critics of actions: parameters go in, and a value for each discrete option comes out."""
 
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -63,9 +63,9 @@ class Critics(eqx.Module):
         parameters: Array,
         noise: Noise | None = None,
         choices: Array | None = None,
-        learning: bool = False,
+        counts: Array | None = None,
     ) -> tuple[Array, Self]:
-        """Also return the critics with their statistics moved, if `learning`.
+        """Also return the critics with their statistics moved by the rows that `counts` marks.
 
         Given `choices`, only their entries of the table are right, which takes a single pass.
         """
@@ -77,6 +77,7 @@ class Critics(eqx.Module):
         elif self.multi_pass and choices is not None:
             parameters = parameters * jnp.asarray(uses)[choices[..., 0]]
         inputs, outputs, members = jnp.concatenate([features, parameters], -1), [], []
+        learning: Any = counts is not None and jnp.repeat(counts, options.count if passes else 1)
         for i, member in enumerate(self.members):
             own = noise and noise._replace(key=jax.random.fold_in(noise.key, i))
             flat, member = member.run(inputs, own, learning)

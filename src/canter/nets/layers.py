@@ -64,10 +64,19 @@ class BatchNorm(NamedTuple):
     def of(cls, width: int) -> Self:
         return cls(jnp.ones(width), jnp.zeros(width), jnp.zeros(width), jnp.ones(width))
 
-    def __call__(self, x: Array, learning: bool) -> tuple[Array, "BatchNorm"]:
-        """Standardise `x[row, width]`: by its own statistics if `learning`, which are then kept."""
-        running = jax.lax.stop_gradient((self.mean, self.variance))
-        mean, variance = used = (x.mean(0), x.var(0)) if learning else running
-        kept = jax.tree.map(lambda old, new: old + (1 - _MOMENTUM) * (new - old), running, used)
+    def __call__(self, x: Array, learning: Array | bool) -> tuple[Array, "BatchNorm"]:
+        """Standardise `x[row, width]` by the statistics of the rows that are `learning`.
+
+        Those move the running statistics, which are used instead if it is `False`.
+        """
+        mean, variance = running = kept = jax.lax.stop_gradient((self.mean, self.variance))
+        if learning is not False:
+            counts = jnp.broadcast_to(learning, len(x))
+            shares, rate = counts / jnp.maximum(counts.sum(), 1), (1 - _MOMENTUM) * counts.any()
+            mean = shares @ x
+            variance = shares @ (x - mean) ** 2
+            kept = jax.tree.map(
+                lambda old, new: old + rate * (new - old), running, (mean, variance)
+            )
         x = (x - mean) * jax.lax.rsqrt(variance + 1e-3)
         return x * self.scale + self.shift, BatchNorm(self.scale, self.shift, *kept)
