@@ -16,9 +16,10 @@ from canter.algorithms.policy_gradient import PolicyGradient
 class Reinforce(PolicyGradient):
     """The Monte Carlo policy gradient."""
 
-    GAMMA = 0.99
+    # Nothing but the discount limits the noise in a return.
+    GAMMA = 0.98
     DEFAULTS: ClassVar = {"gae_lambda": 1.0}
-    RECIPE = Recipe(4096, 4, 1, 3e-3)
+    RECIPE = Recipe(2048, 8, 1, 1.5e-3)
 
     name: Literal["reinforce"] = "reinforce"
     """Which algorithm."""
