@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -28,8 +27,9 @@ class Needs:
 
     def is_met(self, settings: "Settings", key: str) -> bool:
         """Say whether `settings` have it so for the setting at the dotted `key`."""
-        path = *key.split(".")[:-1], *self.switch.split(".")
-        found = functools.reduce(lambda part, name: getattr(part, name, None), path, settings)  # type: ignore[arg-type]
+        found: Any = settings
+        for name in (*key.split(".")[:-1], *self.switch.split(".")):
+            found = getattr(found, name, None)
         return bool(found) if self.value is None else found == self.value
 
     def __str__(self) -> str:
