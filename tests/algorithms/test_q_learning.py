@@ -166,3 +166,14 @@ def test_spaces_that_an_algorithm_cannot_take_are_refused_with_those_that_can(
 ):
     with pytest.raises(InputError, match=message):
         build(name, actions)
+
+
+def test_a_shift_of_all_features_which_batch_norm_undoes_has_no_gradient():
+    crossq, state = build("crossq", PARAMETERS)
+    networks = state.policy.network
+
+    def loss(shift):
+        torso = eqx.tree_at(lambda x: x.encoder, networks.torso, lambda obs, *_: obs + shift)
+        return crossq.critic_loss(networks._replace(torso=torso), state, rows_of(0, 2), KEY)[0]
+
+    assert_allclose(jax.jit(jax.grad(loss))(np.zeros(2, np.float32)), 0, atol=1e-7)

@@ -100,7 +100,7 @@ class Algorithm(Settings, abc.ABC):
     network: Network = Network()
     """The shape of each network, such as the actor and the critic."""
     gamma: float | None = Field(None, ge=0, le=1)
-    """The discount for each step ahead; by default 0.99 or 0.995, or less for a team."""
+    """The discount for each step ahead; by default 0.98 to 0.995, or less for a team."""
     parameter_mask: tuple[tuple[int, ...], ...] | None = None
     """For a hybrid action, `[k][m]` is 1 where choice k uses parameter m."""
     rollout_steps: int | None = Field(None, ge=1, le=1_000_000)

@@ -197,8 +197,12 @@ class QActorCritic(OffPolicy, WithCritic):
         """Also return `learnt` with its statistics moved, the features, and metrics."""
         head, keys = self.head(), jax.random.split(key, 3)
         features, after = learnt.torso.along(rows, keys[0])
-        ahead = learnt.torso.ahead(rows, after)
-        proposal = self.propose_next(state, ahead, rows.next_view.mask, keys[1])
+        # Batch norm undoes a shift of all features. Were the next ones fixed, the gradient would
+        # not know that, and the torso would drift without end.
+        ahead = learnt.torso.ahead(rows, after, fixed=not self.BATCH_NORM)
+        proposal = self.propose_next(
+            state, jax.lax.stop_gradient(ahead), rows.next_view.mask, keys[1]
+        )
         table, next_table, critics = self.tables(
             learnt.critics, state, features, rows, ahead, proposal.parameters, keys[2]
         )

@@ -1,6 +1,6 @@
 """Critics of actions: parameters go in, and a value for each discrete option comes out."""
 
-from typing import Any, Self
+from typing import Self
 
 import equinox as eqx
 import jax
@@ -77,7 +77,7 @@ class Critics(eqx.Module):
         elif self.multi_pass and choices is not None:
             parameters = parameters * jnp.asarray(uses)[choices[..., 0]]
         inputs, outputs, members = jnp.concatenate([features, parameters], -1), [], []
-        learning: Any = counts is not None and jnp.repeat(counts, options.count if passes else 1)
+        learning = counts is not None and jnp.repeat(counts, options.count if passes else 1)
         for i, member in enumerate(self.members):
             own = noise and noise._replace(key=jax.random.fold_in(noise.key, i))
             flat, member = member.run(inputs, own, learning)

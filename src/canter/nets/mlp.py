@@ -47,7 +47,9 @@ class MLP(eqx.Module):
     def __call__(self, features: Array, noise: Noise | None = None) -> Array:
         return self.run(features, noise, learning=False)[0]
 
-    def run(self, features: Array, noise: Noise | None, learning: bool) -> tuple[Array, Self]:
+    def run(
+        self, features: Array, noise: Noise | None, learning: Array | bool
+    ) -> tuple[Array, Self]:
         """Return the outputs, and this network with any statistics that `learning` has moved."""
         x, norms = features.reshape(-1, features.shape[-1]), list(self.norms)
         for depth, layer in enumerate(self.layers):

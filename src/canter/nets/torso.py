@@ -65,10 +65,14 @@ class Torso(eqx.Module):
             after = self.recurrent.unroll(self.recurrent.of_input(encoded), rows.first, start)
         return self._features(encoded, after, rows.view), after
 
-    def ahead(self, rows: Replayed, after: Tree) -> Array:
-        """Return the features of `rows.next_view`, given the memory that `along` returned."""
+    def ahead(self, rows: Replayed, after: Tree, fixed: bool = True) -> Array:
+        """Return the features of `rows.next_view`, given the memory that `along` returned.
+
+        No gradient passes through them if they are `fixed`.
+        """
         memory = jax.tree.map(lambda x: jnp.take_along_axis(x, rows.last[..., None], 0), after)
-        return jax.lax.stop_gradient(self(rows.next_view, memory)[0])
+        features, _ = self(rows.next_view, memory)
+        return jax.lax.stop_gradient(features) if fixed else features
 
     def _features(self, encoded: Array, memory: Tree, view: View) -> Array:
         parts = encoded, memory["hidden"] if self.recurrent else None, view.privileged
