@@ -28,7 +28,7 @@ OPENING = """# Settings
 The keys of a [spec](training.md#specs), by section. This page is generated from the source, as is
 the [JSON Schema](spec.schema.json). A `null` that says "by default" is filled in from the problem,
 and the run's `spec.yaml` has the value. A setting that *needs* another does nothing without it, so
-a run that changes it alone is refused.
+a run that changes it and leaves that other unsaid is refused.
 [Transforms](transforms.md) have their own page."""
 
 

@@ -27,10 +27,19 @@ class Needs:
 
     def is_met(self, settings: "Settings", key: str) -> bool:
         """Say whether `settings` have it so for the setting at the dotted `key`."""
-        found: Any = settings
-        for name in (*key.split(".")[:-1], *self.switch.split(".")):
-            found = getattr(found, name, None)
+        found = getattr(*self._find(settings, key), None)
         return bool(found) if self.value is None else found == self.value
+
+    def is_given(self, settings: "Settings", key: str) -> bool:
+        """Say whether the switch was set, on or off, rather than left to its default."""
+        holder, name = self._find(settings, key)
+        return name in holder.model_fields_set
+
+    def _find(self, holder: Any, key: str) -> tuple[Any, str]:
+        *sections, name = *key.split(".")[:-1], *self.switch.split(".")
+        for section in sections:
+            holder = getattr(holder, section, None)
+        return holder, name
 
     def __str__(self) -> str:
         return f"{self.switch} to {str(self.value).lower()}" if self.value else self.switch
@@ -40,7 +49,6 @@ class Unread(NamedTuple):
     """A setting that isn't at its default, though its switch is off."""
 
     key: str
-    default: Any
     needs: Needs
 
     def error(self) -> InputError:
@@ -121,7 +129,7 @@ class Settings(pydantic.BaseModel, metaclass=_Explaining):
             for mark in type(self).model_fields[name].metadata:
                 off = isinstance(mark, Needs) and not mark.is_met(self, name)
                 if off and value != self.default_of(name):
-                    yield Unread(section + name, self.default_of(name), mark)
+                    yield Unread(section + name, mark)
 
     def given(self) -> dict[str, Any]:
         """Return the settings that weren't left to their defaults."""

@@ -103,12 +103,3 @@ def test_a_setting_is_searched_with_its_switch_and_never_without(asked):
         search(PAYING, "dqn", space=space)
     crown(PAYING, "dqn", space=space | {"algorithm.distribution": {"choice": ["quantile"]}})
     assert max(x.algorithm.atoms for x in asked) < 10
-
-
-def test_a_candidate_whose_switch_is_off_has_the_default_of_what_needs_it(asked):
-    space = {"algorithm.prioritized": {"choice": [False, True]}}
-    algorithm = canter.DQN(priority_exponent=0.9)
-    for seed in range(6):
-        search(PAYING, algorithm, space=space, seed=seed, out=f"s{seed}")
-    found = {(x.algorithm.prioritized, x.algorithm.priority_exponent) for x in asked}
-    assert found == {(False, 0.6), (True, 0.9)}

@@ -94,7 +94,7 @@ def test_a_finished_run_mends_a_lost_best_and_follows_a_limit_raised_in_its_file
     ("name", "settings", "switch"),
     [
         ("dqn", {"atoms": 5}, "distribution"),
-        ("dqn", {"value_limit": 5, "distribution": "quantile"}, "distribution to categorical"),
+        ("dqn", {"value_limit": 5}, "distribution to categorical"),
         ("sac", {"importance_exponent": 1}, "prioritized to true"),
         ("ppo", {"bonus_weight": 2}, "distillation to true"),
     ],
@@ -104,6 +104,11 @@ def test_a_setting_whose_switch_is_off_is_refused(name, settings, switch):
     with pytest.raises(canter.InputError, match=message):
         train(small("canter/CartPole-v1", name, algorithm=settings))
     assert not Path("run").exists()
+
+
+def test_a_switch_may_be_turned_off_with_its_settings_left_in_place():
+    off = {"distillation": False, "bonus_weight": 2}
+    assert train(small(steps=32, algorithm=off)).spec.algorithm.bonus_weight == 2
 
 
 def test_a_resume_keeps_a_stored_setting_that_is_unread_but_takes_no_new_one():

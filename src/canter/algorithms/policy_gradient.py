@@ -5,7 +5,7 @@ Their returns run for up to 64 steps and then bootstrap (Tang, 2020), not to the
 """
 
 import abc
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,7 @@ from canter.algorithms.optimizer import Optimizer
 from canter.algorithms.returns import generalized_advantages, values_along
 from canter.nets.actor_critic import ActorCritic
 from canter.nets.spaces import Spaces
+from canter.settings import Needs
 from canter.spaces.transition import Replayed, Transition, View
 from canter.spaces.trees import Tree
 
@@ -58,7 +59,7 @@ class PolicyGradient(OnPolicy, WithCritic):
     """The weight of how far their means lie beyond that range, where nothing else draws them in."""
     self_imitation: bool = False
     """Whether to replay past steps that did better than expected, which helps with rare rewards."""
-    imitation_weight: float = Field(0.1, ge=0)
+    imitation_weight: Annotated[float, Needs("self_imitation", True)] = Field(0.1, ge=0)
     """The weight of that loss."""
 
     @abc.abstractmethod

@@ -122,8 +122,8 @@ def _run(
         setup = build(stack, request)
         changed = [] if stored is None else _changes(stored, request.spec, setup.spec)
         for unread in setup.spec.unread():
-            # What a run has stored may be an earlier release's default.
-            if stored is None or unread.key in changed:
+            # Whoever turns a switch off means to, and may leave its settings for next time.
+            if unread.key in changed or not unread.needs.is_given(request.spec, unread.key):
                 raise unread.error()
         if folder is None:
             folder = RunFolder.claim(request.title(), stack)

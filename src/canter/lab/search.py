@@ -111,15 +111,10 @@ def _complete(request: Request) -> tuple[Request, Request]:
                 raise InputError(f"search.space, with {key} at {value!r:.80}: {error}") from None
             specs.append(with_inherited_network(candidate.spec))
     for unread in (unread for one in specs for unread in one.unread()):
-        if not any(unread.needs.is_met(one, unread.key) for one in specs):
+        meant = unread.key not in tried and unread.needs.is_given(specs[0], unread.key)
+        if not meant and not any(unread.needs.is_met(one, unread.key) for one in specs):
             raise unread.error()
     return request.replace(search=search), request.changed(first)
-
-
-def _candidate(request: Request, parameters: Values) -> Request:
-    """Where `parameters` turn a switch off, the settings that need it go back to their defaults."""
-    unread = with_inherited_network(request.changed(parameters).spec).unread()
-    return request.changed(parameters | {one.key: one.default for one in unread})
 
 
 def _starting_values(request: Request) -> Values:
@@ -209,7 +204,7 @@ class _Searcher:
             self._folder.result.unlink(missing_ok=True)
             self._save()
             try:
-                request = _candidate(self._request, candidate.parameters)
+                request = self._request.changed(candidate.parameters)
                 request = request.replace(search=None, seeds=self._seeds)
                 request = judging.with_evaluations(request, self._rules)
                 trial = OpenTrial(request, self._folder.inside(candidate.folder), None)
@@ -263,7 +258,7 @@ class _Searcher:
         """Write `best.yaml`, and score it on seeds that had no part in choosing it."""
         folder, scheduler = self._folder.inside(stored.WINNER), self._scheduler
         fresh = {"seed": self._request.spec.seed + self._seeds, "search": None}
-        request = _candidate(self._request, best.parameters | fresh)
+        request = self._request.changed(best.parameters | fresh)
         write_whole(
             self._folder.path / "best.yaml", to_yaml(to_values(named(request.spec, request)))
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from canter.errors import nearest
-from canter.settings import Settings, class_name, find_part
+from canter.settings import Needs, Settings, class_name, find_part
 
 IMAGE_ENCODERS = ("nature", "impala", "small", "flat")
 
@@ -23,9 +23,9 @@ class Network(Settings):
     """For images `nature`, `impala`, `small` or `flat`, by default from their size; or your own."""
     memory: Literal["gru", "lstm"] | None = None
     """A recurrent layer, for what one observation doesn't show."""
-    memory_size: int = Field(64, ge=1, le=16_384)
+    memory_size: Annotated[int, Needs("memory")] = Field(64, ge=1, le=16_384)
     """Its width."""
-    memory_steps: int = Field(16, ge=1, le=10_000)
+    memory_steps: Annotated[int, Needs("memory")] = Field(16, ge=1, le=10_000)
     """The length of the sequences that it learns from."""
 
     @field_validator("encoder")
