@@ -4,13 +4,17 @@ from rows import PPO, Entry, Replay, Row, Settings
 
 USUAL = PPO(8, 128, 256, 4)
 UNSEEN = {
-    "InvertedPendulum-v5": (950, 50_000, {}),
-    "InvertedDoublePendulum-v5": (9_000, 150_000, {}),
-    "Reacher-v5": (-6, 150_000, {}),
-    "FrozenLake-v1": (0.6, 100_000, {}),
-    "problems.py:minigrid": (0.9, 100_000, {"name": "DoorKey-5x5"}),
+    "Walker2d-v5": ("Walker2d-v5", {}, 250),
+    "Swimmer-v5": ("Swimmer-v5", {}, 40),
+    "Pusher-v5": ("Pusher-v5", {}, -40),
+    "LavaGapS5": ("problems.py:minigrid", {"name": "LavaGapS5"}, 0.9),
+    "Dynamic-Obstacles-5x5": ("problems.py:minigrid", {"name": "Dynamic-Obstacles-5x5"}, 0.8),
 }
-"""Tasks that have no part in choosing the defaults: the score, the steps, and their arguments."""
+"""Tasks that have no part in choosing the defaults, with their arguments and scores.
+
+Each score is the best of a pilot run of SB3, with seed 100 and 70,000 steps, rounded down.
+"""
+UNSEEN_STEPS = 81_920
 OWN_SCHEDULE = {"schedule_steps": 1_000_000}
 """A run to a score gives up where SB3's does, but has the schedule of one with no `steps`."""
 BARE = Entry("Bare", {}, threads=(0,))
@@ -126,13 +130,12 @@ def agents() -> dict[str, Row]:
 def unseen() -> dict[str, Row]:
     """Each library with its defaults. Then the same steps for both, to compare final scores."""
     rows = {}
-    for env, (target, steps, kwargs) in UNSEEN.items():
-        name = kwargs.get("name", env)
+    for name, (env, kwargs, target) in UNSEEN.items():
         peer = {"algorithm": "PPO", "n_envs": 1, "check_every": 4_096}
         entries = [Entry("Canter", OWN_SCHEDULE, cache) for cache in ("cold", "warm")]
         entries.append(Entry("SB3", peer, threads=(1,)))
         title = f"{name} to {target:g}"
-        rows[name] = Row(title, "score", env, steps, entries, target, kwargs, True)
+        rows[name] = Row(title, "score", env, UNSEEN_STEPS, entries, target, kwargs, True)
     return rows
 
 
