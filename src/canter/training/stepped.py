@@ -101,6 +101,8 @@ class Stepper:
 
 class SteppedCollector(Stepper, Collector):
     def __init__(self, team: Team, envs: Envs) -> None:
+        if envs.workers:  # This compiles while they start, which the next line waits for.
+            team.init(np.random.SeedSequence(0))
         super().__init__(team, envs)
         self.update = _compiled_update(team)
         self.replays = make_replays(team, envs.num_envs)
