@@ -51,7 +51,6 @@ TABLES = {
         Task("LunarLanderContinuous-v3", "ppo", 250),
         Task("canter/Moving-v0", "ppo", 1.8, episodes=1_000),
         Task("Hopper-v5", "ppo", 2_400),
-        Task("specs/ppo-hopper.yaml", None, 2_400),
         Task("HalfCheetah-v5", "ppo", 3_000),
     ],
     "discrete": [
@@ -109,7 +108,6 @@ PUBLISHED = {
     "LunarLanderContinuous": "271",
     "sac-lunarlander": "271",
     "Hopper": "2,410",
-    "hopper": "2,410",
     "HalfCheetah-v5": "5,819",
     "sac-halfcheetah": "9,535 at 1M steps",
     "Moving-v0 --algo ppo": "1.7",

@@ -17,6 +17,7 @@ from canter.algorithms.distillation import Distillation
 from canter.algorithms.losses import clipped_surrogate, standardize
 from canter.algorithms.on_policy import Recipe, Rows
 from canter.algorithms.schedules import linear
+from canter.nets.network import Network
 
 CLIP_METRICS = {
     "kl": "How far the updates moved the policy. If it stays above about 0.05, lower "
@@ -28,7 +29,7 @@ CLIP_METRICS = {
 class PPO(Asynchronous, Distillation):
     """On-policy actor-critic for every kind of observation and action."""
 
-    RECIPE = Recipe(2048, 8, 8, 2e-3)
+    RECIPE = Recipe(1024, 4, 8, 2e-3, Network(hidden=(64, 64), activation="relu", layer_norm=False))
     METRICS: ClassVar = Distillation.METRICS | CLIP_METRICS
 
     name: Literal["ppo"] = "ppo"
