@@ -167,7 +167,7 @@ def test_an_unsupported_primitive_is_named_and_leaves_no_file():
 @pytest.mark.parametrize(
     ("table", "name", "wrong", "how"),
     [
-        (operators._ARITHMETIC, "tanh", "Sigmoid", r"in action\.1: "),
+        (operators._ARITHMETIC, "max", "Min", r"in action\.1: "),
         (
             operators.SHAPED,
             "argmax",

@@ -18,9 +18,9 @@ def team(transform="normalize_observations", high=1.0, **settings):
     return Team(groups, fit(canter.PPO(**settings), groups, transforms), transforms)
 
 
-def act(team):
+def act(team, obs=1.0):
     weights = weights_of(team.init(np.random.SeedSequence(0)))
-    return canter.Policy(team, weights, deterministic=True).act([1.0]).item()
+    return canter.Policy(team, weights, deterministic=True).act([obs]).item()
 
 
 def test_an_equal_team_traces_nothing():
@@ -32,7 +32,7 @@ def test_an_equal_team_traces_nothing():
 
 @pytest.mark.parametrize(
     "change",
-    [{"high": 1.000001}, {"transform": "normalize_rewards"}, {"network": {"activation": "relu"}}],
+    [{"high": 1.000001}, {"transform": "normalize_rewards"}, {"network": {"activation": "tanh"}}],
 )
 def test_any_difference_makes_another_team(change):
     assert team() == team() != team(**change)
@@ -47,4 +47,4 @@ def test_a_users_part_is_traced_again_since_what_it_reads_may_have_changed():
 
     before = act(team(Flip()))
     sign[0] = -1
-    assert act(team(Flip())) == pytest.approx(-before) != 0
+    assert act(team(Flip()), -1.0) == before != act(team(Flip()))
