@@ -1,4 +1,5 @@
 import contextlib
+import threading
 from functools import partial
 
 import gymnasium
@@ -65,6 +66,18 @@ def test_what_a_reset_in_another_process_overwrites_is_kept():
         rows, episodes = play_solo(make(VectorWrapper(vector)), 4)
     assert rows.next_view.obs[:, :, 0, 0].T.tolist() == [[1, 2, 3, 1]] * 2
     assert [episode.info["t.last"] for episode in episodes] == [3, 3]
+
+
+def test_an_attribute_like_a_normalisers_and_an_info_that_cannot_be_copied_are_let_be():
+    class Locked(Counter):
+        obs_rms = 0.5
+
+        def step(self, action):
+            return *super().step(action)[:4], {"lock": threading.Lock()}
+
+    vector = SyncVectorEnv([Locked] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
+    rows, _ = play_solo(make(vector), 4)
+    assert rows.next_view.obs[:, :, 0, 0].T.tolist() == [[1, 2, 3, 1]] * 2
 
 
 @every_mode

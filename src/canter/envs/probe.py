@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import statistics
+import time
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from canter.errors import InputError
 
 _TIMED_SECONDS = 0.03
 _COMPARED_SECONDS = 0.5
+_SLOW_MARK_SECONDS = 0.3
+"""Where the modules hold so much, comparing episodes is quicker than hashing them again."""
 _LONGEST_SECONDS = 5.0
 """About what all the replays of a probe take, beside its first few calls."""
 _ROUNDS = 3
@@ -30,17 +33,25 @@ def probe(plan: Plan, seed: np.random.SeedSequence) -> float:
     times, marks = list[float](), set[bytes]()
     # Whatever a step raises is left for the run to meet in its own time.
     with spare(plan, seed, 1) as envs, contextlib.suppress(Exception):
+        began = time.perf_counter()
         marks.add(envs.shared_mark())
+        if time.perf_counter() - began > _SLOW_MARK_SECONDS:
+            marks.add(b"")
+
+        def mark() -> None:
+            if len(marks) == 1:
+                marks.add(envs.shared_mark())
+
         for _, took in play(envs, seed):
             times.append(took)
             if len(times) == 1:  # By the last step, a counter may be back where it began.
-                marks.add(envs.shared_mark())
+                mark()
             # The first calls are slower, while Canter watches for global random state.
             elif len(times) >= 2 * WATCHED_CALLS or sum(times) >= _TIMED_SECONDS:
                 break
-        marks.add(envs.shared_mark())
+        mark()
         envs.reset()
-        marks.add(envs.shared_mark())
+        mark()
     seconds = statistics.median(times[len(times) // 2 :] or [0.0])
     steps = max(2, int(_COMPARED_SECONDS / max(seconds, _COMPARED_SECONDS / COMPARED_STEPS)))
     if len(marks) > 1 and _copies_interfere(plan, seed, steps):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from canter.envs.plan import NORMALIZERS, Plan, refuse_normalizer, refuse_normalizers
@@ -28,7 +29,9 @@ def check_vector(env: Any, plan: Plan, mode: AutoresetMode, holder: Any) -> None
     refuse_normalizers(env)
     # A copy may be in another process, where only its attributes can be asked for.
     for name, (statistics, *_) in NORMALIZERS.items() if holder else ():
-        if any(holder.call("has_wrapper_attr", statistics)):
+        if all(
+            any(holder.call("has_wrapper_attr", x)) for x in (statistics, "update_running_mean")
+        ):
             refuse_normalizer(name)
 
     inner = env.unwrapped
@@ -78,8 +81,17 @@ def _keep_final_steps() -> bool:
 
 
 def _step(step: Callable[[Any], Any], action: Any) -> Any:
-    outcome = step(action)
-    return deepcopy(outcome) if outcome[2] or outcome[3] else outcome
+    obs, reward, terminated, truncated, info = step(action)
+    if terminated or truncated:
+        obs, info = deepcopy(obs), _with_own_arrays(info)
+    return obs, reward, terminated, truncated, info
+
+
+def _with_own_arrays(value: Any) -> Any:
+    """Copy no other object, since `info` may hold one that can't be."""
+    if type(value) is dict:
+        return {key: _with_own_arrays(part) for key, part in value.items()}
+    return value.copy() if isinstance(value, np.ndarray | list) else value
 
 
 def _may_clip(env: Any, plan: Plan) -> bool:
