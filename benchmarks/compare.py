@@ -101,6 +101,7 @@ def sample(row: Row, repeats: int, scratch: Path) -> tuple[list[Readings], dict[
                 answer = run(row, entry, threads, cache, seed=seed, **whole)
             if row.whole and entry.cache != "cold":
                 scores[entry.library].append(answer["score"])
+                scores["last"] += [answer["last"]] if "last" in answer else []
             what = f"{row.title}; {label(entry, threads)}; seed {seed}"
             print(f"{what}: {show(row, [value])}", file=sys.stderr)
     return readings, scores
@@ -140,8 +141,9 @@ def lines(row: Row, readings: list[Readings], scores: dict[str, list[float]]) ->
         ratio = "" if MISS in (cost(own), cost(other)) else f"{cost(other) / cost(own):.2f}x"
         yield f"| {title} | {show(row, own)} | {peer} | {show(row, other)} | {ratio} |"
     if scores:
-        own, other = (", ".join(f"{x:,.4g}" for x in sorted(scores[y])) for y in ("Canter", "SB3"))
-        yield f"| The scores after {row.steps:,} steps | {own} | SB3 | {other} | |"
+        each = {key: ", ".join(f"{x:,.4g}" for x in sorted(own)) for key, own in scores.items()}
+        shown = f"{each['Canter']}; last weights {each['last']}"
+        yield f"| The scores after {row.steps:,} steps | {shown} | SB3 | {each['SB3']} | |"
 
 
 def versions(python: str | Path, *packages: str) -> str:

@@ -21,13 +21,15 @@ def with_canter(job: dict, folder: Path, obs: np.ndarray) -> dict:
     from canter.training.loop import Loop
 
     settings = {"kwargs": job["kwargs"], "steps": STEPS, "progress": False}
+    saves = []
     with mock.patch.object(Loop, "run", autospec=True, side_effect=Loop.run) as called:
-        run = canter.train(NOISE, out=folder / "run", **settings)
+        callbacks = [lambda _: saves.append(best(called.call_args[0][0]._save))]
+        run = canter.train(NOISE, out=folder / "run", callbacks=callbacks, **settings)
     policy, env = canter.load(run), factory(job)
     return {
         "act": best(lambda: policy.act(obs[0]), 2_000),
         "act on 256": best(lambda: policy.act(obs), 200),
-        "save a checkpoint": best(lambda: called.call_args[0][0]._save(episodes=False)),
+        "save a checkpoint": saves[-1],
         "load, and act once": best(lambda: canter.load(run).act(obs[0])),
         "evaluate": best(lambda: canter.evaluate(policy, env, job["episodes"])),
     }

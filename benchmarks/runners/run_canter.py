@@ -40,7 +40,11 @@ def run(job: dict) -> dict:
             **job["settings"],
         )
         reached, score = run.result.stopped_by == "stop_at", run.result.evaluation.mean_return
-        return {"marks": marks, "reached": reached, "score": score}
+        result = {"marks": marks, "reached": reached, "score": score}
+        if job.get("go_on") and job["target"] is None:
+            last, rules = canter.load(run, "last"), {"kwargs": job["kwargs"], "seed": 1}
+            result["last"] = canter.evaluate(last, env, job["episodes"], **rules).mean_return
+        return result
     return {"marks": marks}
 
 

@@ -43,8 +43,11 @@ def reaches(algorithm, key: jax.Array, job: dict, budget: int) -> bool:
     """Train and evaluate in turn until the target is met, all in one compiled call."""
 
     def score(algorithm, state, key):
+        def likeliest(obs, _):
+            return algorithm.actor.apply(state.actor_ts.params, obs, method="_action_dist").mode()
+
         place = algorithm.env, algorithm.env_params
-        return evaluate(algorithm.make_act(state), key, *place, job["episodes"])[1].mean()
+        return evaluate(likeliest, key, *place, job["episodes"])[1].mean()
 
     def stretch(carry):
         state, scores = algorithm.replace(eval_callback=score).train(train_state=carry[0])
