@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from canter.algorithms.off_policy import OffPolicy
 from canter.algorithms.offline import Offline
 from canter.errors import InputError, nearest
 from canter.seeds import Stream, spawn
@@ -24,6 +25,8 @@ _RESULT_SECONDS = 30.0
 _ENOUGH_TO_CONFIRM = 256
 # Steps of training for each step of periodic evaluation. A target is worth looking for more often.
 _TRAINING_SHARE, _TRAINING_SHARE_WITH_TARGET = 24, 3
+_REPLAY_SHARE = 8
+"""With replay, a step of training costs several times as much."""
 
 
 class Halted(Exception):
@@ -54,7 +57,8 @@ class Evaluator:
         if every := self._rules.every_steps:
             return standing.env_steps // every > standing.evaluated_at // every
         cost = standing.evaluation_steps or self._periodic_episodes() * self._length()
-        share = _TRAINING_SHARE_WITH_TARGET if targeted else _TRAINING_SHARE
+        usual = _REPLAY_SHARE if isinstance(self._spec.algorithm, OffPolicy) else _TRAINING_SHARE
+        share = _TRAINING_SHARE_WITH_TARGET if targeted else usual
         gap = max(share * cost / self._player.speedup, self._horizon / (500 if targeted else 100))
         return standing.env_steps - standing.evaluated_at >= gap
 
