@@ -4,8 +4,6 @@ algorithm:
   name: ppo
   gamma: 0.9
   entropy_weight: 0.01
-  rollout_steps: 128
-  minibatch_size: 256
   epochs: 4
   learning_rate: 1e-3
   network: {encoder: flat, hidden: [256, 128], activation: relu}

@@ -58,8 +58,12 @@ class OnPolicy(Algorithm):
     def budget(self, compiled: bool) -> Budget:
         return Budget(64, 3_000_000) if compiled else Budget(16, 1_000_000)
 
+    def recipe(self, spaces: Spaces) -> Recipe:
+        """Return the defaults where there are no pixels."""
+        return self.RECIPE
+
     def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
-        recipe = self.PIXEL_RECIPE if self.sees_pixels(spaces) else self.RECIPE
+        recipe = self.PIXEL_RECIPE if self.sees_pixels(spaces) else self.recipe(spaces)
         fits = _MOST_FEATURES_IN_A_COLLECTION // (
             count_features(spaces.observation) * spaces.agents
         )

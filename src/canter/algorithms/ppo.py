@@ -18,12 +18,14 @@ from canter.algorithms.losses import clipped_surrogate, standardize
 from canter.algorithms.on_policy import Recipe, Rows
 from canter.algorithms.schedules import linear
 from canter.nets.network import Network
+from canter.nets.spaces import Spaces
 
 CLIP_METRICS = {
     "kl": "How far the updates moved the policy. If it stays above about 0.05, lower "
     "`learning_rate` or `epochs`.",
     "clipped_fraction": "The share of rows whose ratio was past `clip`.",
 }
+_GROUP_RECIPE = Recipe(2048, 8, 8, 2e-3)
 
 
 class PPO(Asynchronous, Distillation):
@@ -38,6 +40,10 @@ class PPO(Asynchronous, Distillation):
     """How far an action's probability ratio may move from 1 and still be rewarded."""
     final_clip_fraction: float = Field(1.0, ge=0, le=1)
     """The share of `clip` that is left at the end of the schedule, or 1% if that is more."""
+
+    def recipe(self, spaces: Spaces) -> Recipe:
+        # The others' choices add noise to each advantage, which takes more steps to average out.
+        return _GROUP_RECIPE if spaces.agents > 1 else self.RECIPE
 
     def policy_loss(self, log_prob: Array, rows: Rows, progress: Array) -> tuple[Array, Metrics]:
         return clipped_loss(log_prob, rows, linear(self.clip, self.final_clip_fraction, progress))
