@@ -2,7 +2,8 @@
 
 Present and next steps pass through the critics as one batch, so they share their statistics.
 Unlike the paper's, the normalisation is the plain kind, the actor has none, and the critics are as
-narrow as the other algorithms', to suit a CPU.
+narrow as the other algorithms', to suit a CPU. Values spread slowly with so few updates, so the
+targets are longer, the steps are larger, and the actor learns at each one.
 """
 
 from typing import Any, ClassVar, Literal, Self
@@ -21,9 +22,9 @@ from canter.spaces.transition import Replayed
 
 
 class CrossQ(SAC):
-    """SAC without target networks, which learns from fewer steps."""
+    """SAC without target networks."""
 
-    DEFAULTS: ClassVar = SAC.DEFAULTS | {"actor_every_updates": 3, "tau": 1.0}
+    DEFAULTS: ClassVar = SAC.DEFAULTS | {"n_steps": 6, "tau": 1.0}
     NETWORK = Network(hidden=(128, 128), activation="relu", layer_norm=False)
     BATCH_NORM = True
 
@@ -37,6 +38,10 @@ class CrossQ(SAC):
                 "crossq has no target network: leave out tau and target_every_updates."
             )
         return self
+
+    def defaults(self, spaces: Spaces, compiled: bool, num_envs: int) -> dict[str, Any]:
+        usual = super().defaults(spaces, compiled, num_envs)
+        return usual | {"learning_rate": 2 * usual["learning_rate"]}
 
     def search_space(self) -> dict[str, Any]:
         return {key: x for key, x in super().search_space().items() if key != "tau"}
