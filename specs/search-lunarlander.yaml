@@ -1,6 +1,12 @@
 # A deliberately poor start, and a search that mends it. docs/experiments.md has the result.
 env: LunarLander-v3
-algorithm: {name: ppo, learning_rate: 1e-5, gamma: 0.9}
+algorithm:
+  name: ppo
+  learning_rate: 1e-5
+  gamma: 0.9
+  rollout_steps: 128
+  minibatch_size: 256
+  network: {activation: tanh}
 steps: 80_000
 seeds: 2
 evaluation: {episodes: 20}

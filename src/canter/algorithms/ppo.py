@@ -25,7 +25,7 @@ CLIP_METRICS = {
     "`learning_rate` or `epochs`.",
     "clipped_fraction": "The share of rows whose ratio was past `clip`.",
 }
-_GROUP_RECIPE = Recipe(2048, 8, 8, 2e-3)
+_NOISY_RECIPE = Recipe(2048, 8, 8, 2e-3)
 
 
 class PPO(Asynchronous, Distillation):
@@ -42,8 +42,8 @@ class PPO(Asynchronous, Distillation):
     """The share of `clip` that is left at the end of the schedule, or 1% if that is more."""
 
     def recipe(self, spaces: Spaces) -> Recipe:
-        # The others' choices add noise to each advantage, which takes more steps to average out.
-        return _GROUP_RECIPE if spaces.agents > 1 else self.RECIPE
+        # Others' choices, or a bonus that keeps changing, add noise which takes more steps to tame.
+        return _NOISY_RECIPE if spaces.agents > 1 or self.distillation else self.RECIPE
 
     def policy_loss(self, log_prob: Array, rows: Rows, progress: Array) -> tuple[Array, Metrics]:
         return clipped_loss(log_prob, rows, linear(self.clip, self.final_clip_fraction, progress))
