@@ -1,5 +1,6 @@
 """Every spec in `specs/` trains for a few steps. The default tests only build their runs."""
 
+import json
 import math
 
 import gymnasium
@@ -7,7 +8,6 @@ import pytest
 
 import canter
 from canter.request import Request, spec_values
-from tests.probes import logged
 from tests.recorded.episodes import play
 from tests.test_specs import shipped
 
@@ -27,5 +27,7 @@ def test_a_shipped_spec_takes_a_few_updates(file):
         brief["algorithm"] = {"warm_up_steps": 192}
     run = canter.train(file, progress=False, **brief)
     assert run.result.updates > 0
-    assert logged(run, "learning_rate")[-1] > 0
+    last = json.loads((run.path / "metrics.jsonl").read_text().splitlines()[-1])
+    # With several agents, a group's name comes before each of its metrics.
+    assert min(x for key, x in last.items() if key.endswith("learning_rate")) > 0
     assert math.isfinite(run.result.evaluation.mean_return)
