@@ -44,7 +44,8 @@ def reaches(algorithm, key: jax.Array, job: dict, budget: int) -> bool:
 
     def score(algorithm, state, key):
         def likeliest(obs, _):
-            return algorithm.actor.apply(state.actor_ts.params, obs, method="_action_dist").mode()
+            choices = algorithm.actor.apply(state.actor_ts.params, obs[None], method="_action_dist")
+            return choices.mode()[0]
 
         place = algorithm.env, algorithm.env_params
         return evaluate(likeliest, key, *place, job["episodes"])[1].mean()
