@@ -30,31 +30,25 @@ def probe(plan: Plan, seed: np.random.SeedSequence) -> float:
 
     The spare copies are closed before any real one is built.
     """
-    times, marks = list[float](), set[bytes]()
+    times, in_doubt = list[float](), False
     # Whatever a step raises is left for the run to meet in its own time.
     with spare(plan, seed, 1) as envs, contextlib.suppress(Exception):
         began = time.perf_counter()
-        marks.add(envs.shared_mark())
-        if time.perf_counter() - began > _SLOW_MARK_SECONDS:
-            marks.add(b"")
-
-        def mark() -> None:
-            if len(marks) == 1:
-                marks.add(envs.shared_mark())
-
+        mark = envs.shared_mark()
+        in_doubt = time.perf_counter() - began > _SLOW_MARK_SECONDS
         for _, took in play(envs, seed):
             times.append(took)
             if len(times) == 1:  # By the last step, a counter may be back where it began.
-                mark()
+                in_doubt = in_doubt or envs.shared_mark() != mark
             # The first calls are slower, while Canter watches for global random state.
             elif len(times) >= 2 * WATCHED_CALLS or sum(times) >= _TIMED_SECONDS:
                 break
-        mark()
+        in_doubt = in_doubt or envs.shared_mark() != mark
         envs.reset()
-        mark()
+        in_doubt = in_doubt or envs.shared_mark() != mark
     seconds = statistics.median(times[len(times) // 2 :] or [0.0])
     steps = max(2, int(_COMPARED_SECONDS / max(seconds, _COMPARED_SECONDS / COMPARED_STEPS)))
-    if len(marks) > 1 and _copies_interfere(plan, seed, steps):
+    if in_doubt and _copies_interfere(plan, seed, steps):
         raise InputError(SHARED_STATE)
     return seconds
 
